@@ -27,8 +27,8 @@ from harness import table, workspace
 from real_sessions import ARCHIVE, Transcript, read_labels, unpack
 
 # How much a label that is not sure counts as a rule, and how strongly weights are drawn to 0.
-UNSURE, RIDGE = 0.4, 3.0
-PROPOSALS_A_SESSION = 0.36
+UNSURE, RIDGE = 0.25, 3.0
+PROPOSALS_A_SESSION = 0.29
 # The sign that marks a model-written example, and how much one counts beside a real message.
 WRITTEN, WRITTEN_SHARE = "model-written", 0.15
 

@@ -25,13 +25,15 @@ _WORDING = {
     ),
     "contrasts": r"\b(?:instead|rather than|statt)\b|(?:,|\bbut|[`!]) not (?!sure|work)|ではなく|而不是",
     "obliges": (
-        r"\b(?:should|must|needs? to|ha(?:ve|s) to|make sure|ensure|follow|muss|soll\w*)\b"
-        r"|^(?:\w+, )?(?:keep|assume|treat|stick)\b(?! going)|べき|必ず|正しい|必须|应该|务必"
+        r"\b(?:must|make sure|ensure|follow|(?:should|needs? to|ha(?:ve|s) to) (?:\w+ly )?(?:use|run|stay|be (?:run|kept"
+        r"|checked|commit\w*))|muss)\b|^(?:\w+, )?(?:keep|assume|treat|stick)\b(?! going)|べき|必ず|正しい|必须|务必"
     ),
+    "says should": r"\b(?:should|needs? to|ha(?:ve|s) to|soll\w*)\b|应该",
     "generalises": (
-        r"\b(?:always|never|ever|every\w*|only|whenever|any ?time|in general|by default|future|from now|next time"
-        r"|again|immer)\b|常に|今後|毎回|总是|以后|每次|始终"
+        r"\b(?:always|never|ever|whenever|(?:any|every) ?time|in general|future|from now|next time|immer)\b"
+        r"|常に|今後|毎回|总是|以后|每次|始终"
     ),
+    "says only or every": r"\b(?:only|every\w*|again|by default)\b",
     "says how we work": (
         r"(?<!can )(?<!should )(?<!do )(?<!did )(?<!could )\bwe (?:\w+ly |also |only |always |never )?"
         r"(?:use|are|have|do|don'?t|want|keep|run|follow|said|agreed|prefer)\b|\bwe're\b|\bour \w+|\bwir\b|我们"
@@ -58,7 +60,7 @@ _WORDING = {
         r"|sandbox\w*|installed|port|vpn|ssh|wsl|windows|macos|lives? in|located|configuration|configured)\b"
     ),
     "tells of my machine": (
-        r"\b(?:my|this) (?:\w+ )?(?:machine|laptop|mac(?:book)?|pc|box|computer|shell|os|dev setup)\b"
+        r"\b(?:my|this) (?:\w+ )?(?:machine|laptop|mac(?:book)?|pc|box|computer|shell is|os|dev setup)\b"
         r"|\bi(?:'m| am) (?:on|running) (?:an? )?(?:mac\w*|windows|wsl\w*|linux|ubuntu|arch|nixos|m\d|arm\w*)\b"
         r"|\b(?:my|our) (?:\w+ )?(?:server|cluster|host|vm|nas|runner)s? (?:has|have|is|are|runs?|uses?)\b"
         r"|\bi (?:don'?t |do not )?have \S+ installed|\b(?:isn'?t|not) installed (?:here|locally)"
@@ -114,40 +116,43 @@ _CORRECTING = frozenset(
     )
 )
 _NORMATIVE = _CORRECTING | {"obliges", "names a moment", "asks to remember", "names a rules file"}
+_DESIGNING = frozenset(("thinks aloud", "is about the screen"))
 _SUBJECTS = frozenset(("names the process", "names the machine"))
 WEIGHTS = {
-    "answers a question": 0.1,
-    "asks": -0.4,
-    "asks to remember": 0.4,
-    "comes in mid-turn": 0.2,
-    "contrasts": 0.2,
-    "follows a reply": -0.2,
-    "forbids": 0.5,
-    "generalises": 0.7,
-    "gives a task": -0.5,
-    "is about the screen": -0.2,
-    "is irritated": 0.2,
-    "is long": -0.9,
-    "is short": -0.4,
-    "names a moment": 0.7,
+    "states a taste": 1.3,
+    "obliges": 1.2,
     "names a rules file": 1.0,
     "names the machine": 1.0,
-    "names the process": 0.6,
-    "obliges": 0.9,
-    "opens the session": -0.3,
-    "quotes a command": 0.2,
-    "reports a fault": -0.2,
-    "says how to work": 0.3,
+    "names a moment": 0.7,
     "says how we work": 0.7,
-    "says what to use": 0.3,
-    "states a taste": 1.2,
-    "stops the agent": 0.2,
+    "forbids": 0.6,
+    "names the process": 0.6,
+    "says only or every": 0.6,
+    "generalises": 0.5,
+    "says should": 0.5,
+    "asks to remember": 0.4,
+    "contrasts": 0.3,
+    "says how to work": 0.3,
     "tells of my machine": 0.3,
-    "tells what happened": -0.7,
+    "comes in mid-turn": 0.2,
+    "is irritated": 0.2,
+    "says what to use": 0.2,
+    "stops the agent": 0.2,
+    "answers a question": 0.1,
+    "quotes a command": 0.1,
+    "follows a reply": -0.2,
+    "reports a fault": -0.2,
     "thinks aloud": -0.2,
+    "is about the screen": -0.3,
+    "opens the session": -0.3,
+    "is short": -0.4,
+    "asks": -0.5,
+    "gives a task": -0.6,
+    "tells what happened": -0.7,
+    "is long": -0.9,
 }
 # The scores from which words are proposed, and from which the agent is asked about them.
-PROPOSE_AT, ASK_AT = 0.5, 1.3
+PROPOSE_AT, ASK_AT = 0.3, 1.3
 
 
 class Passage(NamedTuple):
@@ -183,7 +188,8 @@ class Passage(NamedTuple):
 
     def is_worth_proposing(self, weights: Mapping[str, float] = WEIGHTS, threshold: float = PROPOSE_AT) -> bool:
         is_more_than_a_task = len(self.signs & _SUBJECTS) > 1 or not self.signs.isdisjoint(_NORMATIVE)
-        is_likely = is_more_than_a_task and self.score(weights) >= threshold
+        is_a_design = "names a rules file" not in self.signs and not self.signs.isdisjoint(_DESIGNING)
+        is_likely = is_more_than_a_task and not is_a_design and self.score(weights) >= threshold
         return is_likely or self.is_blunt_correction or self.tells_of_the_machine
 
 

@@ -27,7 +27,8 @@ _ENDS_BEFORE_A_PASTE = re.compile(
     r"|feedback|requirements?|returned|printed|shows?|result|response)\b[^:]*:$"
 )
 _REPORTS_SPEECH = re.compile(
-    r"(?i)(?<!\bi )(?<!\bwe )\b(?:wrote|writes|says|said|commented|replied|reads|feedback|review|comment):(?= +[^\s\"“`'])"
+    r"(?i)(?<!\bi )(?<!\bwe )\b(?:wrote|writes|says|said|commented|replied|reads|feedback|review|comment):"
+    r"(?= +[^\s\"“`'])"
 )
 _ANNOUNCES_RULES = re.compile(
     r"(?i)(?!.*\b(?:lint\w*|validation|business|password|their|says?|said|wrote)\b).*\b(?:from now on|going forward"
