@@ -79,6 +79,8 @@ def test_bootstraps_copy_of_a_rules_file_goes_to_the_agents_that_do_not_load_it(
     inside.do(bootstrap)
 
     assert told_to(inside, "Rules for agents in AGENTS.md") == {"gemini", "droid"}
+    (inside.repo / "AGENTS.md").write_text(RULE, "utf-16")
+    assert told_to(inside, "Rules for agents in AGENTS.md") == set(READERS)
 
 
 def test_a_hint_leaves_out_a_rule_unless_its_file_has_changed_since_the_start(inside):

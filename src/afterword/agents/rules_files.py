@@ -15,7 +15,6 @@ from afterword.agents.hook_settings import read_settings
 from afterword.agents.payload import Payload
 from afterword.exclusions.capture_rules import folder_and_parents
 from afterword.support.files import signature
-from afterword.support.text_io import read_user_text
 from afterword.text.markdown import mask_code
 
 MAX_FILE_BYTES = 256 * 1024
@@ -64,7 +63,7 @@ def with_imports(files: Iterable[str], within: str | Path) -> list[str]:
 
 
 def read_rules(path: str) -> str:
-    """Return a rules file's text, or "" if it is too large, or is no regular file of text."""
+    """Return a rules file's text, or "" if it is too large, or is no regular file in UTF-8, as agents expect."""
     return _read_rules(path, signature(path))
 
 
@@ -83,7 +82,7 @@ def _read_settings(path: str, _signature: tuple[int, ...]) -> Payload:
 def _read_rules(path: str, _signature: tuple[int, ...]) -> str:
     try:
         is_readable = os.path.isfile(path) and os.path.getsize(path) <= MAX_FILE_BYTES
-        return "\n".join(read_user_text(Path(path).read_bytes(), lenient=True).splitlines()) if is_readable else ""
+        return Path(path).read_text("utf-8-sig") if is_readable else ""
     except (OSError, UnicodeError):
         return ""
 
