@@ -125,3 +125,12 @@ def test_a_rule_that_says_here_is_shown_with_its_folder_and_does_not_lead_in_ano
     say(inside, "api", "Never use default exports here.")
     brief = inside.brief(folder=inside.repo / "api")
     assert "Said in `api/` and `web/`: Never" in section(brief, "The user's preferences")
+
+
+def test_a_rule_for_one_folder_ends_none_for_another(inside):
+    say(inside, "api", "Always use npm here. Always use default exports here.")
+    say(inside, "web", "Always use pnpm here. Never use default exports here.")
+    assert [each.status for each in inside.learned("preference")] == ["active"] * 4
+
+    say(inside, "web", "Always use yarn here.")
+    assert [each.text for each in inside.learned("preference") if each.status != "active"] == ["Always use pnpm here."]

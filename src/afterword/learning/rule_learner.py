@@ -11,6 +11,7 @@ from afterword.learning.proposals import Proposals
 from afterword.learning.repeated_requests import MIN_SESSIONS, Request, repeated
 from afterword.learning.retractions import Retraction, find_retractions, retracted_by, reverses
 from afterword.learning.withdrawal import instruction_identity, withdraw_memories
+from afterword.memories.folders import folders_said_in
 from afterword.memories.writer import MemoryWriter
 from afterword.model import conflict, lookup_keys, proposal
 from afterword.model.event import Event, Kind, now
@@ -79,6 +80,9 @@ class RuleLearner:
             importance=0.6 if instruction.type is MemoryType.DECISION else 0.7,
             key=f"prefer.{choice[0]}" if choice else None,
         )
+        if folders := folders_said_in(self._store, new):
+            # "Here" in one folder is no rival of "here" in another.
+            new = replace(new, key=f"{new.key}.{folders[0]}" if new.key else None)
         new = replace(new, id=personal_id(self._store, new.project, new.id)) if new.owner else new
         same_key = self._store.memories_by_key(new.project, [lookup_keys.of_key(new.key)], now(), 10) if new.key else []
         same_key = [old for old in same_key if old.author == self._actor.user]
@@ -97,7 +101,10 @@ class RuleLearner:
     def _reversed_by(self, new: Memory) -> list[Memory]:
         """Return the preferences of which this one says the opposite."""
         rules = (old for old in self._proposals.in_force if old.type is new.type and not old.pinned)
-        return [old for old in rules if reverses(new.text, proposal.words_of(old))]
+        opposed = (old for old in rules if reverses(new.text, proposal.words_of(old)))
+        here = folders_said_in(self._store, new)
+        # What holds in one folder alone ends only what was said of that folder.
+        return [old for old in opposed if not here or folders_said_in(self._store, old) == here]
 
 
 def plainly_stated(message: Message, events: Sequence[Event]) -> list[Instruction]:

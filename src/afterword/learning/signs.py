@@ -25,8 +25,9 @@ _WORDING = {
     ),
     "contrasts": r"\b(?:instead|rather than|statt)\b|(?:,|\bbut|[`!]) not (?!sure|work)|ではなく|而不是",
     "obliges": (
-        r"\b(?:must|make sure|ensure|follow|(?:should|needs? to|ha(?:ve|s) to) (?:\w+ly )?(?:use|run|stay|be (?:run|kept"
-        r"|checked|commit\w*))|muss)\b|^(?:\w+, )?(?:keep|assume|treat|stick)\b(?! going)|べき|必ず|正しい|必须|务必"
+        r"\b(?:must|make sure|ensure|follow|(?:should|needs? to|ha(?:ve|s) to) (?:\w+ly )?(?:use|run|stay"
+        r"|be (?:run|kept|checked|commit\w*))|muss)\b|^(?:\w+, )?(?:keep|assume|treat|stick)\b(?! going)"
+        r"|べき|必ず|正しい|必须|务必"
     ),
     "says should": r"\b(?:should|needs? to|ha(?:ve|s) to|soll\w*)\b|应该",
     "generalises": (
