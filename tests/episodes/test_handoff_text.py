@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from afterword.capture.ops import events
 from afterword.episodes.ops import handoffs
 from afterword.model.event import now
 from afterword.text.packing import estimate_tokens
@@ -204,9 +205,55 @@ def test_a_long_last_reply_is_shortened_rather_than_left_out(inside, option):
     agent.reply("\n".join(["There are several ways.", *map(option.format, range(200)), "Which one?"]))
     agent.prompt("the first")
 
-    conversation = section(inside.brief(), "The latest conversation")
+    goal = section(inside.brief(), "Goal")
 
-    assert "There are several ways." in conversation and "Which one? (in full: id" in conversation
+    assert "There are several ways." in goal and goal.endswith("Which one?")
+
+
+def test_of_a_long_review_the_parts_that_the_request_names_are_kept(inside):
+    agent = inside.session("one")
+    agent.prompt("Review the importer")
+    detail = "It reads the header twice and keeps both copies around. " * 12
+    kinds = ["Minor"] * 6 + ["Serious"] + ["Minor"] * 6
+    agent.reply("\n\n".join(f"## {kind} fault {number}\n{detail}" for number, kind in enumerate(kinds)))
+    agent.prompt("fix the serious one")
+    agent.edit("importer.py")
+
+    brief = inside.brief()
+
+    assert f"Serious fault 6:\n  {detail.strip()}" in section(brief, "Goal")
+    assert "Minor fault 9" not in section(brief, "Goal") and brief.count("Serious fault 6") == 1
+
+
+def test_a_list_that_the_agent_never_ticked_off_is_not_told_after_later_work(inside):
+    agent = inside.session("one")
+    agent.prompt(GOAL)
+    agent.tool("TodoWrite", todos=[{"content": "Store times in UTC", "status": "pending"}])
+    agent.edit("cache.py")
+    agent.reply("Times are stored in UTC now.")
+    assert "- [ ] Store times in UTC" in inside.brief()
+
+    agent.prompt("Show the report's zone beside each hour")
+    agent.edit("cache.py")
+    agent.reply("It is shown.")
+    agent.prompt("Sort the weekly report by hour, newest rows on top")
+    agent.edit("cache.py")
+
+    brief = inside.brief()
+    assert "- [ ]" not in brief
+    assert section(brief, "Goal").splitlines() == [
+        "The latest request: “Sort the weekly report by hour, newest rows on top”",
+        f"The work began with: {GOAL}",
+    ]
+
+
+def test_a_long_reply_that_leads_up_to_a_call_leaves_the_work_open(inside):
+    agent = inside.session("one")
+    agent.prompt(GOAL)
+    said = {"id": "r", "session": "one", "agent": "claude-code", "kind": "reply"}
+    inside.do(events.add_events, events=[{**said, "text": f"{CAUSE} " * 9 + "Let me find where it is set."}])
+
+    assert "This work is open" in inside.brief()
 
 
 def test_a_pass_is_not_told_once_other_work_has_seen_it_fail(inside):

@@ -60,6 +60,8 @@ class Handoff:
     git_notes: Sequence[str] = ()
     others: Sequence[Mention] = ()
     is_elsewhere: bool = False
+    # The whole reply that the current request answers, if that request says too little by itself.
+    answered: str = ""
     # None where it may be read but not claimed.
     offer: Offer | None = None
 
@@ -146,6 +148,7 @@ class Handoffs:
             ),
             self._mentions(store, project, self._others(grouping, episode, at, reader), works[-1][1].turns[-1].started),
             is_elsewhere=is_parallel_work(episode, location),
+            answered=_answered_reply(store, without_replaced(summary, edits)),
         )
 
     def _mentions(
@@ -179,6 +182,11 @@ class Handoffs:
         oldest = at - self.lifetime
         recent = takewhile(lambda each: each.last_active >= oldest, grouping.episodes)
         return (each for each in recent if each.latest.session != reader or each.sessions != [reader])
+
+
+def _answered_reply(store: ScopedStore, summary: Summary) -> str:
+    turn = summary.current.answered if summary.current else None
+    return next((each.text for each in store.events_by_id(turn.reply_id)), turn.reply) if turn else ""
 
 
 def _offered(handoff: Handoff) -> Handoff:

@@ -3,6 +3,7 @@
 import heapq
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from afterword.model.event import Kind
 from afterword.model.page_headings import Heading
@@ -14,10 +15,13 @@ from afterword.sessions.outline import (
 from afterword.sessions.subjects import subject_terms
 from afterword.sessions.summary import Summary
 from afterword.text.items import Item, Rank
+from afterword.text.quoting import excerpt, plain_lines
 
 _FILE_NAME = re.compile(r"`([\w./-]+\.[a-z]{1,5})`")
 _SECTION = re.compile(r"[^:.`]{1,40}: ")
-_FIRST_FINDINGS, _MAX_FINDINGS = 6, 16
+_SECTION_START = re.compile(r"\d+\. |[^-`|].{0,120}:$")
+_FIRST_FINDINGS, _FIRST_FINDINGS_OF_LESS_USE, _MAX_FINDINGS = 6, 2, 16
+_MIN_PART_BYTES, _MAX_COMPARED = 400, 300
 
 
 def is_being_carried_out(summary: Summary) -> bool:
@@ -68,12 +72,21 @@ def best_findings(summary: Summary, lines: Sequence[Item]) -> list[Finding]:
     """
     quoted = {line.event_id for line in lines if "(in full: id" not in line.text}
     others = [each for each in summary.findings if each.event not in quoted]
+    # A request such as "fix the medium ones" means something that was said before.
+    asked = (
+        _current_terms(summary)
+        if summary.current and summary.current.answered and len(others) < _MAX_COMPARED
+        else set()
+    )
 
     def score(position: int) -> float:
         finding = others[position]
         is_current = summary.asked is None or finding.time >= summary.asked
         is_settled = finding.kind is not Kind.REPLY or finding.event in summary.conclusions
-        return finding.weight + 2 * position / len(others) + (1 if is_current else 0 if is_settled else -1)
+        weight = (
+            finding.weight + min(len(asked.intersection(subject_terms(finding.text))), 2) if asked else finding.weight
+        )
+        return weight + 2 * position / len(others) + (1 if is_current else 0 if is_settled else -1)
 
     best = [others[position] for position in heapq.nlargest(_MAX_FINDINGS, range(len(others)), key=score)]
     terms = {each: set(subject_terms(each.text)) for each in best}
@@ -85,7 +98,51 @@ def best_findings(summary: Summary, lines: Sequence[Item]) -> list[Finding]:
     return [each for each in best if not is_overtaken(each)]
 
 
-def finding_items(findings: Sequence[Finding]) -> Iterator[Item]:
+def finding_items(findings: Sequence[Finding], summary: Summary, *, has_a_source: bool) -> Iterator[Item]:
+    """Yield an item for each finding. Fewer rank high if they are from an earlier stage, or a source needs the room."""
     for position, finding in enumerate(findings):
-        rank = Rank.IMPORTANT if position < _FIRST_FINDINGS else Rank.USEFUL
+        is_earlier = summary.stage_began is not None and finding.time < summary.stage_began
+        count = _FIRST_FINDINGS_OF_LESS_USE if is_earlier or has_a_source else _FIRST_FINDINGS
+        rank = Rank.IMPORTANT if position < count else Rank.USEFUL
         yield Item(Heading.FINDINGS, render_finding(finding), rank, event_id=finding.event)
+
+
+def relevant_parts(reply: str, summary: Summary, limit_bytes: int) -> str:
+    """Return what fits of the reply that the current request answers, without what bears least on the work."""
+    with_code = plain_lines(reply, limit_bytes)
+    sections = _sections(with_code if len("\n  ".join(with_code).encode()) < limit_bytes * 0.9 else plain_lines(reply))
+    wanted, to_do = _current_terms(summary), set(subject_terms(" ".join(step.text for step in summary.open_steps)))
+    done = set(subject_terms(" ".join(step.text for step in summary.steps))) - to_do
+
+    def score(position: int) -> float:
+        heading, terms = set(subject_terms(sections[position][0])), set(subject_terms(" ".join(sections[position]), 99))
+        is_at_an_end = position in (0, len(sections) - 1)
+        named = 2 * len(heading & wanted) + len(terms & wanted) + min(len(heading & to_do), 2) - len(heading & done)
+        return named + 1.5 * is_at_an_end - position / len(sections)
+
+    kept = {}
+    for position in sorted(range(len(sections)), key=score, reverse=True):
+        text = "\n".join(sections[position])
+        size = len(text.encode()) + 3 * len(sections[position])
+        if size > limit_bytes >= _MIN_PART_BYTES:
+            text, size = excerpt(text, limit_bytes * len(text) // size), limit_bytes
+        if size <= limit_bytes:
+            kept[position], limit_bytes = text, limit_bytes - size
+    parts = (kept.get(position, "…") for position in range(len(sections)))
+    return "\n".join(text for text, _ in groupby(parts))
+
+
+def _current_terms(summary: Summary) -> set[str]:
+    messages = summary.current.messages if summary.current else []
+    return {term for each in messages for term in subject_terms(each.text)}
+
+
+def _sections(lines: Sequence[str]) -> list[list[str]]:
+    """Return the lines in runs that each begin at a heading or a numbered item."""
+    sections: list[list[str]] = []
+    for line in lines:
+        is_heading = _SECTION_START.match(line) and not (sections and sections[-1][-1].endswith(":"))
+        if is_heading or not sections:
+            sections.append([])
+        sections[-1].append(line)
+    return sections

@@ -142,20 +142,7 @@ def page_id(project: str, session: str) -> str:
 
 def after_event(session: Session | None, event: Event, *, owner: str, stored: datetime) -> Session:
     """Return the session's state after an event. `session` is None before its first."""
-    if session is None:
-        session = Session(
-            project=event.project,
-            id=event.session,
-            agent=event.agent,
-            owner=owner,
-            role=event.role,
-            started=event.order,
-            last_active=event.order,
-            first_stored=stored,
-            last_stored=stored,
-            worktree=event.worktree,
-            folder="" if event.command else event.folder,
-        )
+    session = session or _before_its_first(event, owner, stored)
     # Merely opening or closing a session does not make its handoff newer.
     is_work = event.kind in (Kind.PROMPT, Kind.TOOL, Kind.REPLY)
     is_own = not event.subagent
@@ -206,3 +193,19 @@ def after_being_claimed(giver: Session, claim: Claim, at: datetime) -> Session:
 def after_claiming(taker: Session, claim: Claim) -> Session:
     """Return the state of a session after it claimed a handoff."""
     return replace(taker, continues=claim.offer.session, continues_turn=claim.offer.turn, offer=None)
+
+
+def _before_its_first(event: Event, owner: str, stored: datetime) -> Session:
+    return Session(
+        project=event.project,
+        id=event.session,
+        agent=event.agent,
+        owner=owner,
+        role=event.role,
+        started=event.order,
+        last_active=event.order,
+        first_stored=stored,
+        last_stored=stored,
+        worktree=event.worktree,
+        folder="" if event.command else event.folder,
+    )

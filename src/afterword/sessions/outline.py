@@ -90,7 +90,7 @@ def last_word_first(findings: Sequence[Finding]) -> list[Finding]:
 
 def render_finding(finding: Finding) -> str:
     """Return a finding as a list item, with its source and its day."""
-    return f"- {finding.text} ({_SOURCES.get(finding.kind, '')}{_day(finding.time)})"
+    return f"- {finding.text.removeprefix('- ')} ({_SOURCES.get(finding.kind, '')}{_day(finding.time)})"
 
 
 def introduce_plan(plan: Plan) -> str:
@@ -162,20 +162,28 @@ def _message_items(summary: Summary, *, for_page: bool) -> Iterator[Item]:
         if not for_page and (corrections if message.is_correction else age) >= _MAX_LISTED:
             continue
         text = render_message(message, _MAX_MESSAGE_CHARS if age else _MAX_LAST_MESSAGE_CHARS)
+        is_earlier = not for_page and message.event in summary.earlier_messages
         if message.is_correction:
             mark = CORRECTION if for_page else ""
             # It keeps its place here even where the conversation has it, unless it is the user's last word there.
             is_current = summary.current is not None and message in summary.current.messages
             is_last = is_current or (age == 0 and summary.latest_request is None)
-            rank = _rank_by_age(Rank.ESSENTIAL, corrections, 4)
+            rank = _correction_rank(corrections, is_earlier=is_earlier)
             items.append(Item(heading, f"- {mark}{text}", rank, event_id=message.event if is_last else ""))
             corrections += 1
         elif age < 2 or message.note or len(subject_terms(text, 3)) == 3:
-            items.append(Item(heading, f"- {text}", _rank_by_age(Rank.IMPORTANT, others, 6), event_id=message.event))
+            rank = _rank_by_age(Rank.IMPORTANT, others, 2 if is_earlier else 6)
+            items.append(Item(heading, f"- {text}", rank, event_id=message.event))
             others += 1
         elif for_page or age < 6:  # Such as "done" or "check again", which say little out of their context.
             items.append(Item(heading, f"- {text}", Rank.BACKGROUND, event_id=message.event))
     return reversed(items)
+
+
+def _correction_rank(age: int, *, is_earlier: bool) -> Rank:
+    """Return the rank of a correction. Beyond the newest, those from an earlier stage of the work rank lower."""
+    rank = _rank_by_age(Rank.ESSENTIAL, age, 4)
+    return Rank(min(rank + 1, Rank.BACKGROUND)) if is_earlier and rank is not Rank.ESSENTIAL else rank
 
 
 def _rank_by_age(rank: Rank, age: int, count: int) -> Rank:

@@ -7,7 +7,7 @@ from afterword.sessions.subjects import subject_terms
 from afterword.sessions.turns import PromptKind, Turn, UserMessage
 from afterword.text import prose
 
-_CALLS_OF_A_CHORE = 5
+_CALLS_OF_A_CHORE, _TERMS_OF_A_WHOLE_REQUEST = 5, 5
 _CHARS_OF_A_WHOLE_REQUEST, _MAX_CURRENT_REQUESTS = 50, 3
 
 
@@ -106,6 +106,21 @@ def turning_points(turns: Sequence[Turn], goal: Turn | None) -> list[tuple[UserM
             after_commit, has_committed = [(turn.prompt, "After a commit")], False
         has_committed = has_committed or bool(turn.commits)
     return [*opening, *after_commit] if goal else []
+
+
+def stage_start(turns: Sequence[Turn]) -> int:
+    """Return the position of the last request that began a new stage of the work, or 0.
+
+    Such a request says by itself what it wants, and comes after an agent has changed something and reported back.
+    """
+    for position in reversed(range(1, len(turns))):
+        turn, before = turns[position], turns[position - 1]
+        is_whole = len(turn.terms) >= _TERMS_OF_A_WHOLE_REQUEST and not turn.prompt.is_correction
+        is_new_start = before.session != turn.session or before.commits or (before.changed and before.is_finished)
+        has_changes = is_new_start and any(each.changed for each in turns[:position])
+        if is_whole and has_changes and before.is_finished and not prose.asks_to_continue(turn.prompt.text):
+            return position
+    return 0
 
 
 def _first_of_the_work(turns: Sequence[Turn]) -> int:

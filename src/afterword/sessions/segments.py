@@ -27,6 +27,7 @@ from afterword.text import prose
 _SAME_SUBJECT = 1 / 3
 # With fewer calls, and no change, a request only looked something up.
 _CALLS_OF_AN_INVESTIGATION = 8
+_CHARS_OF_A_REPORT = 1500
 _MAX_FILES, _MAX_FILES_NAMED, _MAX_REPLY_TERMS = 40, 10, 300
 # How far back in a segment a request is compared.
 _TURNS_COMPARED = 20
@@ -145,6 +146,9 @@ def _follows_on(request: Sequence[Turn], last: Turn) -> bool:
     first, text = request[0], request[0].prompt.text
     if first.prompt.is_correction or prose.adds_to_last_request(text) or prose.asks_to_continue(text):
         return True
+    # After a long report, a word or two pick something from it.
+    if len(first.terms) <= 2 and len(last.reply) > _CHARS_OF_A_REPORT and not (last.changed or last.commits):
+        return True
     # Until the agent has taken a step, nothing but its words shows what a request is about.
     has_begun = any(turn.calls or turn.reply for turn in request)
     return not (_is_planned(first) or (last.is_finished and has_begun))
@@ -170,6 +174,8 @@ def _has_new_words(
     # The user may pick up anything that the agent has just said, but after a commit that is a report on the past.
     if not (is_over and summary.is_committed and (changes_files or any(turn.plan for turn in request))):
         known.update(said)
+    elif len(first.terms) <= 3:  # A few words may take up what its last line offered.
+        known.update(subject_terms(last.reply.rpartition("\n")[2]))
     return len(known.intersection(first.terms)) < _SAME_SUBJECT * len(first.terms)
 
 

@@ -30,6 +30,9 @@ _SLASH_COMMAND = re.compile(r"/[\w:.-]+(?:\s+|$)")
 _HIRAGANA = re.compile("[\u3040-\u309f]")
 _PLAN_LABEL = re.compile(r"(?i)^(?:implementation )?plan\s*[:：—–-]\s*")
 _HEADING = re.compile(r"^#{1,3} +(.+)", re.MULTILINE)
+_LASTING_BRANCH = re.compile(
+    r"|HEAD|main|master|trunk|dev(?:elop(?:ment)?)?|next|stable|staging|prod(?:uction)?|hotfix|release(?:[/-]v?\d.*)?"
+)
 _GENERIC_HEADINGS = ("plan", "context", "summary", "overview", "steps", "goal", "implementation plan")
 # Nearly any work may change these.
 _COMMON_FILE = re.compile(
@@ -63,7 +66,7 @@ def name_other_tickets(terms: Iterable[str], other_terms: Iterable[str]) -> bool
 
 def is_feature_branch(branch: str) -> bool:
     """Return whether a branch is likely to be for one piece of work."""
-    return branch not in ("", "HEAD", "main", "master", "trunk", "develop", "dev")
+    return not _LASTING_BRANCH.fullmatch(branch)
 
 
 def file_terms(paths: Iterable[str]) -> set[str]:

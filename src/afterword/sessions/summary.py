@@ -18,7 +18,7 @@ from afterword.text.strings import clip
 T = TypeVar("T")
 # A conversation of this many requests that changed nothing is a discussion, and not a look-up.
 _REQUESTS_OF_A_DISCUSSION = 3
-_PASSES_TO_LEAVE_A_FAILURE_BEHIND = 5
+_PASSES_TO_LEAVE_A_FAILURE_BEHIND, _EDITS_TO_LEAVE_A_FAILURE_BEHIND = 5, 10
 
 
 class Work(NamedTuple):
@@ -53,6 +53,9 @@ class Summary:
     turning_points: list[tuple[UserMessage, str]] = field(default_factory=list)
     # When the last request that names a subject came.
     asked: datetime | None = None
+    # The ids of the user's messages, and the time, from before the stage that the work is now in.
+    earlier_messages: set[str] = field(default_factory=set)
+    stage_began: datetime | None = None
     changed: list[str] = field(default_factory=list)
     read: list[str] = field(default_factory=list)
     last_edit: datetime | None = None
@@ -183,6 +186,9 @@ def _add_requests(summary: Summary, turns: Sequence[Turn]) -> None:
     summary.messages = requests.other_messages(turns, goal, latest)
     summary.current = requests.current_requests(turns, goal)
     summary.turning_points = requests.turning_points(turns, goal)
+    if stage := requests.stage_start(turns):
+        summary.stage_began = turns[stage].started
+        summary.earlier_messages = {each.event for turn in turns[:stage] for each in (turn.prompt, *turn.remarks)}
     summary.asked = next((turn.started for turn in reversed(turns) if turn.terms), None)
 
 
@@ -216,11 +222,13 @@ def _passing(works: Sequence[Work], last_edit: datetime | None, failures: Sequen
 
 
 def _drop_old_failures(summary: Summary, turns: Sequence[Turn]) -> None:
-    """Drop each failure that the work has long left behind, with a commit and more work."""
+    """Drop each failure that the work has long left behind, with a commit or many edits, and more work."""
     for failure in list(summary.failing):
         is_committed_over = any(commit.time > failure.time for commit in summary.commits)
         has_gone_on = any(turn.changed and turn.started > failure.time for turn in turns)
-        if is_committed_over and (has_gone_on or failure.passes_since >= _PASSES_TO_LEAVE_A_FAILURE_BEHIND):
+        has_passed_on = failure.passes_since >= _PASSES_TO_LEAVE_A_FAILURE_BEHIND
+        is_rewritten = has_gone_on and failure.passes_since and failure.edits_since >= _EDITS_TO_LEAVE_A_FAILURE_BEHIND
+        if is_rewritten or (is_committed_over and (has_gone_on or has_passed_on)):
             summary.failing.remove(failure)
 
 

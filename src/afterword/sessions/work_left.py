@@ -66,7 +66,16 @@ def to_do_list(turns: Sequence[Turn], *, has_written_plan: bool, is_going_on: bo
     if any(step.key == PROPOSED for step in steps):
         # Nothing ticks these off, so they say nothing once the work has begun.
         return [] if has_written_plan or any(turn.changed for turn in later) else steps
-    return [] if not is_going_on and _has_gone_on(steps, later) else steps
+    is_overtaken = _was_left_behind(steps, later) or (not is_going_on and _has_gone_on(steps, later))
+    return [] if is_overtaken else steps
+
+
+def _was_left_behind(steps: Sequence[Step], turns: Sequence[Turn]) -> bool:
+    """Return whether the agent did a list's turn without ticking anything off, and has since done another request."""
+    if not (turns[0].is_finished and turns[0].changed) or any(step.progress is Progress.DONE for step in steps):
+        return False
+    others = (each for each in turns[1:] if len(each.terms) > 2 and not prose.asks_to_go_on(each.prompt.text))
+    return any(each.changed and each.is_finished for each in others)
 
 
 def _has_gone_on(steps: Sequence[Step], turns: Sequence[Turn]) -> bool:

@@ -20,7 +20,7 @@ _DETAIL = re.compile(r"\s*(?:--> \S|assertion .*failed|(?:left|right|Expected|Re
 _PASSING = re.compile(r"\bPASSED\b|\(pass\) |^\s*(?:✓|✔|ok\b)|\.\.\. ok$|\b0 (?:errors|fail|failed|failures)\b")
 _TALLY = re.compile(
     r"(?i)\b\d+ (?:pass(?:ed|ing)?|fail(?:ed|ing)?|errors?|diagnostics?|problems?|failures?)\b|^All checks passed|^OK$"
-    r"|^FAILED \(|^test result:"
+    r"|^\d+ tests? failed\.$|^FAILED \(|^test result:"
 )
 _COUNT = re.compile(r"\d+ [a-z]+")
 _FAILING_TALLY = re.compile(
@@ -83,7 +83,9 @@ def error_words(line: str) -> set[str]:
 def clear_error(output: str) -> str:
     """Return the line that says best why a command failed, or its tally if no line is clearly an error."""
     line = "".join(error_lines(output, 1))
-    return line if _error_rank(line) in (0, 1) else tally(output) or line
+    # Where tests have run and failed, such a line is only something that the program logged.
+    is_logged = line.startswith("ERROR: ") and "fail" in tally(output)
+    return line if _error_rank(line) in (0, 1) and not is_logged else tally(output) or line
 
 
 def tally(output: str) -> str:

@@ -73,7 +73,8 @@ _DEAD_END = re.compile(
     r"|n'?t) work\b.*\b(?:because|since)"
     r"|(?:\bi |^)tried\b.*(?:\bbut\b|\bfail|n't\b|\bnot\b)|dead end"
     r"|(?:approach|attempt|fix|idea) (?:failed|fails|was wrong|is wrong|broke)"
-    r"|i(?:'ve| have)? (?:reverted|rolled back|backed out)|^revert(?:ed|ing)\b|made (?:it|things) worse|gave up on)"
+    r"|i(?:'ve| have)? (?:reverted|rolled back|backed out)|^revert(?:ed|ing)\b(?!.*[✓✅])"
+    r"|made (?:it|things) worse|gave up on)"
 )
 _LIST_MARK = re.compile(r"^\s*(?:[-*•>]|\d+[.)]|#+)\s+|\*\*")
 
