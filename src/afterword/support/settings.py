@@ -56,7 +56,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """How long a handoff is offered."""
     hints: Annotated[int, Meta(ge=0, le=10)] = 3
     """The most hints with one prompt or file; 0 for none at all."""
-    hint_threshold: Annotated[float, Meta(ge=0, le=2)] = 0.81
+    hint_threshold: Annotated[float, Meta(ge=0, le=2)] = 0.84
     """The evidence that a prompt needs for a hint from earlier sessions. Raise it for fewer and surer ones."""
 
     ask_for_rules: bool = True
