@@ -12,6 +12,7 @@ from afterword.sessions.pages import write_page
 from afterword.sessions.summary import summarise_session
 from afterword.sessions.turn_logs import TurnLogs
 from afterword.store.protocol import SystemStore
+from afterword.support.foreground import FOREGROUND
 
 # After this long, one job lets the others run.
 SLICE_SECONDS = 2.0
@@ -33,6 +34,7 @@ def consolidate(system: SystemStore, logs: TurnLogs, learner: Learner, *, at_onc
     for session in due:
         if time.monotonic() >= deadline:
             break
+        FOREGROUND.give_way()
         try:
             session = logs.refresh(session)
             # Before the page, whose record says that the session is done with.
@@ -55,6 +57,7 @@ def _derive_turns(system: SystemStore, logs: TurnLogs, deadline: float) -> bool:
     for session in sessions:
         if time.monotonic() >= deadline:
             break
+        FOREGROUND.give_way()
         logs.save(session)
     return time.monotonic() >= deadline or len(sessions) == _SESSIONS_PER_ROUND
 

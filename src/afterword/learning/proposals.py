@@ -88,10 +88,16 @@ class Proposals:
             new = old.revised(status=Status.PROPOSED, text=new.text, session=new.session, events=new.events)
         self._save(new)
 
-    def close_those_in_force(self) -> None:
-        """Retire the proposals that a rule has overtaken: one in the same words, or saved from the same message."""
+    def close_stated(self, rule: str) -> None:
+        """Retire the proposals that say the same as a rule which is now in force."""
         for each in self.waiting:
-            if self._is_in_force(proposal.words_of(each), each.events[-1:]):
+            if says_the_same(proposal.words_of(each), rule):
+                self._save(each.revised(status=Status.SUPERSEDED))
+
+    def close_saved(self, session: str) -> None:
+        """Retire a session's proposals from whose message a rule has been saved since."""
+        for each in self.waiting:
+            if each.session == session and any(each.events[-1] in rule.events for rule in self.in_force):
                 self._save(each.revised(status=Status.SUPERSEDED))
 
     def end(self, rule: Memory, event: Event) -> None:
@@ -117,15 +123,13 @@ class Proposals:
 
     def _is_settled(self, words: str, said: Event) -> bool:
         """Return whether the words are in force, wait already, or were rejected or taken back."""
-        if self._is_in_force(words, [said.id]):
+        known = (*self.waiting, *self.in_force)
+        if any(said.id in each.events for each in known):
             return True
-        if any(said.id in each.events or says_the_same(proposal.words_of(each), words) for each in self.waiting):
+        if any(says_the_same(proposal.words_of(each), words) for each in known):
             return True
         alike = (each for each in self._archived if says_the_same(proposal.words_of(each), words))
         return any(not self._has_faded_before(each, said) for each in alike)
-
-    def _is_in_force(self, words: str, events: Sequence[str]) -> bool:
-        return any(not set(events).isdisjoint(rule.events) or says_the_same(rule.text, words) for rule in self.in_force)
 
     def _has_faded_before(self, memory: Memory, said: Event) -> bool:
         """Return whether Afterword, and no person, archived the memory before the event."""

@@ -46,7 +46,7 @@ class RuleLearner:
                 self._proposals.consider(message, events)
             last_prompt = message.event.id
         if messages:
-            self._proposals.close_those_in_force()
+            self._proposals.close_saved(events[0].session)
 
     def from_requests(self, sessions: Iterable[Sequence[Request]]) -> None:
         """Propose what the person has asked for in several sessions."""
@@ -97,6 +97,8 @@ class RuleLearner:
         elif not any(self._learned.last_stated(old) > event.order for old in rivals):
             self._learned.save(new, event, retiring=[old.id for old in reversed_rules])
         self._proposals.read_anew()
+        if (stored := self._store.memory(known.id if known else new.id)) and stored.is_live(now()):
+            self._proposals.close_stated(stored.text)
 
     def _reversed_by(self, new: Memory) -> list[Memory]:
         """Return the preferences of which this one says the opposite."""

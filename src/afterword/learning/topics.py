@@ -1,6 +1,7 @@
 """Compares rules by what they are about, whatever their wording and typos elsewhere."""
 
 import re
+from functools import lru_cache
 
 from afterword.model.statement import jaccard, statement
 from afterword.text.terms import STOP_WORDS, content_terms
@@ -16,11 +17,12 @@ _NO_TOPIC = frozenset(
 # In backticks, even a stop word is a name.
 _QUOTED_WORD = re.compile(rf"`({'|'.join(sorted(STOP_WORDS))})`")
 _REASON = re.compile(r"(?i)[,;] | (?:because|since|as it|otherwise|-|—) |[.!?]\s")
-_ALIKE = 0.6
+_ALIKE, _MAX_RULE_CHARS = 0.6, 600
 _FORBIDS = re.compile(r"(?i)\b(?:never|not|no(?![,.!])|dont|cannot|stop|avoid|quit)\b|n't\b")
 _TURNS_DOWN = re.compile(rf"{_FORBIDS.pattern}|\b(?:instead of|rather than)\b")
 
 
+@lru_cache(maxsize=1024)
 def topic_of(text: str) -> frozenset[str]:
     """Return the terms that say what a text is about."""
     terms = (term for term in content_terms(text) if term not in _NO_TOPIC and len(term) > 1)
@@ -44,6 +46,8 @@ def overlap(first: frozenset[str], second: frozenset[str]) -> float:
 
 def says_the_same(first: str, second: str) -> bool:
     """Return whether two texts ask for the same thing, perhaps in other words."""
+    if max(len(first), len(second)) > _MAX_RULE_CHARS or topic_of(first).isdisjoint(topic_of(second)):
+        return False
     choices = [statement(each).choice for each in (first, second)]
     if any(choices):
         return choices[0] == choices[1]

@@ -42,6 +42,7 @@ from afterword.store.sql.reader import Reader
 from afterword.store.sql.scoped_store import SqlScopedStore
 from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.sql.vectors import VectorCache
+from afterword.support.foreground import FOREGROUND
 
 # The version of the journal's format.
 FORMAT_VERSION = 2
@@ -185,7 +186,7 @@ class SqlStore(Reader, ABC):
                 del self._corpora[old]
             if len(self._corpora) > self.max_corpora:
                 self._corpora.popitem(last=False)
-        with corpus.lock:
+        with FOREGROUND.running(), corpus.lock:
             corpus.refresh(visibility)
             yield corpus
 
