@@ -328,3 +328,12 @@ def test_a_bare_yes_comes_with_what_it_agreed_to(inside):
 
     assert "“はい”" in section(brief, "Goal") and "keep an offset beside each time" in section(brief, "Goal")
     assert "`part0.py` (removed)" in section(brief, "Files changed")
+
+
+def test_a_mistyped_query_is_not_what_still_fails(inside):
+    agent = inside.session("one")
+    agent.prompt(GOAL)
+    agent.fails("sqlite3 shop.db 'SELECT zone FROM reports'", "Error: no such column: zone")
+    agent.passes("sqlite3 shop.db 'SELECT * FROM reports'")
+
+    assert "Still failing" not in inside.brief()

@@ -154,7 +154,8 @@ def _describe_calls(calls: Sequence[Event], names: Mapping[str, str], *, is_last
     commands = [each for each in calls if each.action is Action.COMMAND and (is_last or not _only_inspects(each))]
     if commands := list({each.command: each for each in commands}.values())[-_MAX_COMMANDS:]:
         told = (_describe_command(each, with_output=is_last and each is calls[-1]) for each in commands)
-        parts.append("ran " + " and then ".join(told))
+        # Not "then": calls that run side by side are stored as they end.
+        parts.append("ran " + ", and ".join(told))
     if is_last:
         parts += _describe_last_calls(calls)
     return "; ".join(parts)

@@ -144,8 +144,10 @@ def _describe_current(current: CurrentRequests, answered: str) -> Iterator[str]:
     label = "The latest request" if not others else "The latest requests. First"
     first = replace(first, note="") if before else first
     yield f"{label}: {render_message(first, _MAX_REQUEST_CHARS, in_quotes=True)}"
+    if current.has_remarks:
+        yield "The user has said more since, which is quoted below."
     if before and answered:
-        yield f"Just before that, the agent had said (id {before.reply_id}):\n  " + answered.replace("\n", "\n  ")
+        yield f"Just before that request, the agent had said (id {before.reply_id}):\n  " + answered.replace("\n", "\n  ")
     yield from (f"Then: {render_message(each, _MAX_REQUEST_CHARS // 2, in_quotes=True)}" for each in others)
 
 

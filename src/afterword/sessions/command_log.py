@@ -231,7 +231,9 @@ def _is_abandoned(failure: Failure, last_turn: int) -> bool:
 
 
 def _is_scratch(acting: list[shell.Call]) -> bool:
-    """Return whether a command only looked at something, or ran code given inline."""
+    """Return whether a command only looked at something, or ran code or a query given inline."""
+    if any(word.upper().startswith(("SELECT ", "EXPLAIN ")) for call in acting for word in call.words[1:]):
+        return True
     return not acting or any(word in ("-c", "-e", "-") for call in acting for word in call.words[1:2])
 
 

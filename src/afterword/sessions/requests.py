@@ -18,6 +18,8 @@ class CurrentRequests(NamedTuple):
     # The turn whose reply came just before, if the first says too little by itself.
     answered: Turn | None
     follow_a_commit: bool
+    # Whether the user has spoken since, in an answer or on declining a call.
+    has_remarks: bool = False
 
 
 def goal_turn(turns: Sequence[Turn]) -> Turn | None:
@@ -74,7 +76,8 @@ def current_requests(turns: Sequence[Turn], goal: Turn | None) -> CurrentRequest
             messages.insert(0, turn.prompt)
         if is_first or len(messages) == _MAX_CURRENT_REQUESTS:
             has_commits = any(each.commits for each in turns[:position])
-            return CurrentRequests(messages, before if _needs_the_reply(turn, before) else None, has_commits)
+            answered = before if _needs_the_reply(turn, before) else None
+            return CurrentRequests(messages, answered, has_commits, bool(turns[-1].remarks))
     return CurrentRequests(messages, None, False) if messages else None
 
 
