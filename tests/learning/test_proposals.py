@@ -70,6 +70,7 @@ def test_a_fact_about_the_persons_machine_is_proposed(inside):
     "text",
     [
         "yes, go on",
+        "never mind, i found the cause",
         "no, dont touch the tests for now",
         "never do that again",
         "run `make lint`",
@@ -117,6 +118,13 @@ def test_a_proposal_is_in_force_once_it_is_said_again_in_another_session(inside)
 
     [rule] = inside.learned("preference")
     assert (rule.status, rule.source, rule.text) == ("active", "explicit", CORRECTION)
+
+
+def test_a_correction_of_the_work_at_hand_is_no_rule_however_often_it_comes(inside):
+    for id in ("cart", "mail"):
+        says(inside, id, "no, dont rename that fixture")
+
+    assert [status for status, _ in learned(inside)] == ["proposed"]
 
 
 def test_the_opposite_is_no_repeat(inside):
@@ -193,6 +201,13 @@ def test_a_request_in_three_sessions_is_proposed_and_a_fourth_changes_nothing(in
         ("Never run the slow benchmarks", "drop the lint rule about imports", "active"),
         ("Never commit to main", "Always commit after each phase", "active"),
         ("Always sign commits", "scratch that", "active"),
+        ("Always sign commits", "why did you ignore the rule about signing commits", "active"),
+        ("Always sign commits", "you dont sign commits anymore, wtf", "active"),
+        ("Always sign commits", "never commit without signing", "active"),
+        ("Never run the slow benchmarks", "tell me when running the slow benchmarks is fine again", "active"),
+        ("Always answer in Dutch", "from now on answer in Polish", "superseded"),
+        ("remember that the preview port is 81", "remember that the preview port is 82", "superseded"),
+        ("remember that the preview port is 81", "forget that the preview port is 81", "archived"),
     ],
 )
 def test_a_rule_ends_only_when_it_is_taken_back_or_reversed(inside, rule, then, status):
@@ -249,5 +264,7 @@ def test_what_the_agent_saves_is_the_persons_only_in_their_words_from_its_own_se
     assert source("dont use tox, use nox") == "inferred"
     assert source("Prefer task runners with simple syntax.") == "inferred"
     assert source(CORRECTION) == "explicit"
+    inside.session("mail").prompt("skip the slow suite for now")
+    assert source("skip the slow suite") == "inferred"
     inside.settle()
     assert [words for status, words in learned(inside) if status == "proposed"] == ["Dont use tox, use nox"]

@@ -58,6 +58,7 @@ def holders():
         ("~~~~sh\nmake\n", f"~~~~sh\nmake\n~~~~\n\n{SECTION}\n"),
         (f"```\n{TEXT}\n```\n", f"```\n{TEXT}\n```\n\n{SECTION}\n"),
         (f"* {TEXT}\n", f"* {TEXT}\n"),
+        ("## Standing rules\nMine.\n\n# End\n", f"## Standing rules\nMine.\n\n{ITEM}\n\n# End\n"),
         (
             "- One <!-- afterword:x -->\n  - mine \n\n# End\n",
             f"- One <!-- afterword:x -->\n  - mine \n{ITEM}\n\n# End\n",

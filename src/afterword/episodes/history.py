@@ -147,7 +147,9 @@ def _describe_current(current: CurrentRequests, answered: str) -> Iterator[str]:
     if current.has_remarks:
         yield "The user has said more since, which is quoted below."
     if before and answered:
-        yield f"Just before that request, the agent had said (id {before.reply_id}):\n  " + answered.replace("\n", "\n  ")
+        yield f"Just before that request, the agent had said (id {before.reply_id}):\n  " + answered.replace(
+            "\n", "\n  "
+        )
     yield from (f"Then: {render_message(each, _MAX_REQUEST_CHARS // 2, in_quotes=True)}" for each in others)
 
 

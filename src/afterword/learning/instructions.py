@@ -7,6 +7,7 @@ from typing import NamedTuple
 from afterword.learning import phrases
 from afterword.learning.topics import topic_of
 from afterword.model.memory import MemoryType
+from afterword.text.for_now import FOR_NOW
 from afterword.text.own_words import typed_lines
 from afterword.text.strings import sentences
 
@@ -16,6 +17,7 @@ MAX_PER_PROMPT = 10
 _MAX_CHAT_CHARS = 800
 
 _HEADING = re.compile(r"^(?:#+ |<\w+>)", re.MULTILINE)
+_MISSPELT_ALWAYS = re.compile(r"\b(?:alwasy|allways|alwyas|alawys|alway)\b")
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+")
 
 
@@ -35,7 +37,8 @@ def find_instructions(prompt: str) -> list[Instruction]:
         for each in _find_in_lines(lines, is_chat)
         if len(each.text) <= MAX_INSTRUCTION_CHARS and len(each.text) > 3 and topic_of(each.text)
     ]
-    return [] if prompt.startswith("/") else list(dict.fromkeys(found))[:MAX_PER_PROMPT]
+    is_meant = not prompt.startswith("/") and not any(map(phrases.SARCASM.search, lines))
+    return list(dict.fromkeys(found))[:MAX_PER_PROMPT] if is_meant else []
 
 
 def _find_in_lines(lines: list[str], is_chat: bool) -> Iterator[Instruction]:
@@ -50,13 +53,13 @@ def _find_in_lines(lines: list[str], is_chat: bool) -> Iterator[Instruction]:
         bullet = _BULLET.match(line)
         text = line[bullet.end() if bullet else 0 :].replace("**", "").strip()
         if bullet and list_type:
-            if not phrases.FOR_NOW.search(text):
+            if not FOR_NOW.search(text):
                 yield Instruction(list_type, text)
         elif text.endswith(":") and not bullet:
             *texts, heading = sentences(text)
             yield from _find_in_sentences(texts, is_chat)
             heading = heading[-MAX_INSTRUCTION_CHARS:]
-            is_other_list = bool(phrases.FOR_NOW.search(heading))
+            is_other_list = bool(FOR_NOW.search(heading))
             has_rules = is_chat and not is_other_list and phrases.INTRODUCES_RULES.search(heading)
             list_type = _instruction_type(heading, is_chat) or (MemoryType.PREFERENCE if has_rules else None)
         elif not (bullet and is_other_list):
@@ -72,22 +75,21 @@ def _split_sentences(text: str) -> list[str]:
     asides = [aside for aside in re.findall(r"\(([^()]{20,300})\)", text) if phrases.LASTING.search(aside)]
     for aside in asides:
         text = text.replace(f"({aside})", "")
+    text = _MISSPELT_ALWAYS.sub("always", phrases.TAG_QUESTION.sub("", text))
     glued = phrases.QUOTED.sub(lambda quote: quote[0].replace(" ", "\0"), text)
     return [each.replace("\0", " ") for each in sentences(glued)] + asides
 
 
 def _find_in_sentences(texts: list[str], is_chat: bool) -> Iterator[Instruction]:
     """Yield the instructions among a line's sentences, each with a neighbour that it needs to make sense."""
-    if any(phrases.FOR_NOW.search(each) and len(each.split()) <= 6 for each in texts):
+    if any(FOR_NOW.search(each) and len(each.split()) <= 6 for each in texts):
         texts = [each for each in texts if phrases.LASTING.search(each)]
     taken: dict[int, Instruction] = {}
     for index, sentence in enumerate(texts):
         points_back = index > 0 and bool(phrases.POINTS_BACK.search(sentence))
-        kind = _instruction_type(sentence, is_chat)
-        if not kind and is_chat and points_back and _generalises(sentence):
-            is_about_a_fault = re.search(r"(?i)\b(?:crash|fail|error|broke|hang|bug)", texts[index - 1])
-            if not is_about_a_fault and not phrases.QUESTION.search(texts[index - 1]):
-                kind = MemoryType.PREFERENCE
+        kind = None if _specifies_a_task(sentence, texts[:index]) else _instruction_type(sentence, is_chat)
+        if not kind and is_chat and points_back and _generalises(sentence, texts[index - 1]):
+            kind = MemoryType.PREFERENCE
         if kind:
             # As in "It's decided.", where the next sentence says what.
             is_bare = len(sentence.split()) <= 3 and index + 1 < len(texts) and kind is MemoryType.DECISION
@@ -107,7 +109,7 @@ def _instruction_type(sentence: str, is_chat: bool) -> MemoryType | None:
         return None
     if phrases.DECIDED.search(text) and not re.search(r"(?i)\bfor (?:now|the moment|this (?:task|pr|run))\b", text):
         return MemoryType.DECISION if is_chat else None
-    if phrases.FOR_NOW.search(text):
+    if FOR_NOW.search(text):
         return None
     is_about_the_program = phrases.ABOUT_THE_PROGRAM.search(text)
     if phrases.LASTING.search(text):
@@ -116,12 +118,19 @@ def _instruction_type(sentence: str, is_chat: bool) -> MemoryType | None:
     return MemoryType.PREFERENCE if is_chat and is_rule and not is_about_the_program else None
 
 
+def _specifies_a_task(sentence: str, before: list[str]) -> bool:
+    """Return whether a sentence is a detail of a task, like "Never retry on 404" after "Add a retry helper"."""
+    is_bare = phrases.SPECIFIES.match(sentence) and not phrases.LASTING.search(sentence)
+    return bool(is_bare) and any(map(phrases.GIVES_A_TASK.match, before))
+
+
 def _fact_to_remember(sentence: str) -> str:
     """Return what follows "remember that", or an empty string."""
     opening = phrases.REMEMBER.match(sentence)
-    if opening is None or sentence.endswith(("?", "？")) or phrases.FOR_NOW.search(sentence):
+    if opening is None or sentence.endswith(("?", "？")) or FOR_NOW.search(sentence):
         return ""
-    return sentence[opening.end() :]
+    fact = sentence[opening.end() :]
+    return fact if phrases.HAS_A_VERB.search(fact) or ":" in opening[0] else ""
 
 
 def _mask_quotation(quote: re.Match[str]) -> str:
@@ -130,8 +139,10 @@ def _mask_quotation(quote: re.Match[str]) -> str:
     return quote[0] if len(quote[0].split()) <= max_words else "X"
 
 
-def _generalises(sentence: str) -> bool:
+def _generalises(sentence: str, before: str) -> bool:
     """Return whether a sentence makes a rule of the one before, unlike "it happens every time"."""
+    if re.search(r"(?i)\b(?:crash|fail|error|broke|hang|bug)", before) or phrases.QUESTION.search(before):
+        return False
     is_report = re.match(r"(?i)(?:it|this|that) (?:always |never )?(?!is\b|applies|goes|holds)\w+s\b", sentence)
     is_no_rule = phrases.QUESTION.search(sentence) or phrases.ABOUT_THE_PROGRAM.search(sentence)
     return bool(phrases.GENERALISES.search(sentence)) and not is_report and not is_no_rule

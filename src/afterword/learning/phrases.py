@@ -13,6 +13,11 @@ _CLAUSE = r"(?:^|[,:;(—] ?|- )(?:(?:and|but|so|also|please|pls|just|oh|btw|ok|
 _YOU = r"(?:you|u)"
 _THAT = r"(?:th(?:is|at|ese|ose|e)|it|your|option)\b"
 _PLACE = r"(?:repo(?:sitory)?|project|code ?base|monorepo|workspace|team|org|company|product|library|lab|shop|firmware)"
+# After "always" or "never", these make a report of it, and no order.
+_NO_ORDER = (
+    r"(?:mind|been|seen|heard|thought|got|had|saw|said|did|knew|meant|ran|made|told|was|the|this|that|it|in|on|so|an?"
+    r"|\w+(?:ed|ing|[^su]s))\b|\w+ is\b"
+)
 # What developers make, as opposed to what their programs handle.
 _WORK_PRODUCT = (
     r"(?:commit(?:s| messages?)?|prs?(?: (?:descriptions?|titles?))?|pull requests?|branch(?:es| names?)"
@@ -26,13 +31,15 @@ LASTING = _any(
     r"\bfrom (?:now|here|today|this point) on|\b(?:going|moving) forwards?\b(?! (?:through|in|to|with|and|on))",
     rf"{_CLAUSE}(?:in|for) (?:the )?future\b(?! (?:tab|page|view|date|release|version)s?\b)|\bhenceforth\b",
     r"^(?:don'?t|do not|use|avoid)\b(?!.*\b(?:so|because|if)\b).*\bin (?:the )?future\b",
+    r"^(?:bitte )?(?:ab (?:jetzt|sofort)|von nun an|niemals|(?:verwende|benutze|nutze|nimm) immer)\b",
+    r"^(?:以后|今后|从现在起)[,，]?(?:都|请|不要|别|一律|统一|只|必须)|^永远不要|^今後は",
     r"\b(?:all|any) future \w+|\b(?:for|in|into) (?:later|future) (?:sessions|tasks|work)\b",
     r"\bnow and (?:always|forever)|\bnext time\b(?! i\b| it\b| the\b)|\bthis session and (?:any|every|all)\b",
     r"\b(?:as a|general|house|standing|ground|team|hard|golden) (?:rules?|instructions?|policy)\b|\brule of thumb\b",
     r"^(?:in|for|across) (?:all|any|every) (?:of )?(?:my |our )?(?:projects?|repos?|work),",
 )
 _ALWAYS = (
-    rf"{_CLAUSE}(?:always|never) (?!mind|ending|been|seen|heard|thought|\w+(?:ed|ing|[^su]s)\b)\w+",
+    rf"{_CLAUSE}(?:always|never) (?!{_NO_ORDER})\w+",
     rf"\b(?:we|{_YOU}) (?:should |must |can )?(?:always|never) (?!got|get|see|seem|had|did|end|\w+ed\b)\w+",
     r"\bi (?:always|never) (?:want|like|use|prefer)\b|\b(?:don'?t|do not) ever\b|\bever again\b",
     r"[,.] ?(?:always|ever|every time|no exceptions|permanently|for good|in general|each session|period)\W*$",
@@ -40,7 +47,9 @@ _ALWAYS = (
     r"^by default,? (?!the|it|this|we get)|\bdefault to\b.*\b(?:when|unless)|\bunless i (?:ask|say|tell|explicitly)",
 )
 _WHENEVER = (
-    rf"\b(?:whenever|(?:every|each|any) ?time(?: when| that)?) (?:{_YOU}|we (?:add|change|touch|write|create))\b",
+    rf"\b(?:whenever|(?:every|each|any) ?time(?: when| that)?) "
+    rf"(?:{_YOU}(?!(?:'?re| are) (?:ready|done|free)| (?:can|like|want|get a)\b)"
+    r"|we (?:add|change|touch|write|create))\b",
     rf"^(?:whenever|anytime) there|{_CLAUSE}(?:before|after) (?:any|every|each) {_WORK_PRODUCT}\b",
     rf"\b(?:anything|any|all|every|each|code|everything|whatever)(?: \w+){{0,3}} {_YOU} (?:will )?"
     r"(?:write|add|make|create|give|produce|generate|open|suggest)\b",
@@ -58,7 +67,7 @@ _LIKING = (
 _CONVENTION = (
     rf"\b(?:our|the team'?s?|house|project|repo) (?:\w+ )?{_RULE}(?: here)?(?: is| are|:)",
     rf"\b(?:is|are|that'?s|it'?s|be) (?:the|our|team|a|house) (?:\w+ )?{_RULE}\b(?! (?:file|that|library))",
-    r"\bby convention\b|^(?:rule|convention|reminder):|\b(?:what|how) we (?:use|do it|do things)\b",
+    r"\bby convention\b|^(?:(?:new )?rule|convention|reminder):|\b(?:what|how) we (?:use|do it|do things)\b",
     rf"\bwe (?:only )?(?:use|do|write|prefer|follow|keep|name|put) (?!{_THAT}|not).*"
     r"\b(?:here|not|instead|only|everywhere|style|for (?:all|every\w*))\b",
     r"\bwe (?:don'?t|do not) (?:use|do|allow|commit|write|amend|put|push|merge) "
@@ -137,14 +146,16 @@ GENERALISES = _any(
 
 # What follows is a fact to keep. "Remember to" gives a task.
 REMEMBER = _any(
-    r"^(?:(?:ok(?:ay)?|oh|also|and|btw|please|pls)\W+)*(?:remember|merke? dir)"
-    r"(?:(?: this| that)?[:,]| that(?! (?:one|bug|time|thing|issue|error)\b)) +(?:dass )?(?!to\b)",
-    r"^请?记住[:：,，]? ?",
+    r"^(?:(?:ok(?:ay)?|oh|also|and|btw|please|pls|can you)\W+)*(?:remem?ber|merke? dir)"
+    r"(?:(?: this| that)?[:,]| that(?! (?:one|bug|time|thing|issue|error|we still|(?:\S+ ){1,2}(?:you|we|i|from))\b)"
+    r"| (?=(?!that|when|how|what)(?:\S+ ){1,3}(?:is|are|use)\b)) *(?:dass )?(?!to\b)(?=\S)(?<![a-z])",
+    r"^(?:请?记住|覚えておいて(?:ください)?)[:：,，、]? ?",
 )
 
 DECIDED = _any(
     r"(?:\b(?:we|product|everyone|maintainers|leads?|management|cto)|(?:^|the |our )team)(?:'ve| have| has| all)? "
-    r"(?:finally |now |just )?(?:decided|agreed|settled on|chose|chosen|picked|opted|concluded|voted|ruled out"
+    r"(?:finally |now |just )?(?:decided(?! nothing| to (?:call it|stop for|take a))"
+    r"|agreed|settled on|chose|chosen|picked|opted|concluded|voted|ruled out"
     r"|standardi[sz]ed|landed on|committed to|went with|(?:made|took) (?:the|that|a) (?:call|choice|decision))\b",
     r"\bi(?:'ve| have)? (?:decided|settled) (?:on|against|that|we|to (?:use|go with|drop|keep|switch|move|stay))\b",
     r"^(?:final |the )?decision(?: made)?(?::| is| was)|\b(?:the|my|our) (?:final )?(?:decision|call|verdict) is\b",
@@ -164,15 +175,7 @@ DECIDED = _any(
     r"\bbeing (?:retired|replaced|dropped)\b.*\b(?:confirmed|official|approved)",
 )
 
-# What speaks against a rule: it is only for this task, is not settled, or is a question.
-FOR_NOW = _any(
-    r"\b(?:for|right) now\b|\bthis (?:time|once)\b|\b(?:for|on|in|just) this one\b|\byet\b|\btemporar",
-    r"\bfor (?:the (?:moment|time being|rest of)|today)\b|\b(?:today|tonight) only\b",
-    r"\b(?:for|in|on|during|with) this (?:\w+ )?(?:task|pr|session|file|function|method|class|change|run|commit"
-    r"|branch|case|ticket|fix|hotfix|test|script|refactor|spike|prototype|demo|conversation|chat|review|step|round"
-    r"|pass|migration)\b(?! and any)",
-    r"\b(?:until|till|while) (?:i|we)\b|\bwhile you(?:'re| are)? (?:work|do|debug|at it)",
-)
+# What speaks against a rule: it is not settled, or is a question.
 UNSETTLED = _any(
     r"\b(?:maybe|perhaps|might|what if|wonder\w*|i'?m not sure|^not sure|leaning|thinking (?:of|about|out)"
     r"|considering|suppose|hypothetical\w*|some ?day|at some point|we could|could we|should we|whether|used to"
@@ -204,8 +207,20 @@ INTRODUCES_RULES = _any(
     r"^(?!.*\b(?:lint\w*|validation|business|password|their|says?)\b).*"
     r"\b(?:my|our|few|some|repo|project)\b.*\b(?:conventions|preferences|rules)\b"
 )
+# After a task, a bare "always" or "never" specifies the task, unless it is about how the agent works.
+GIVES_A_TASK = _any(r"^(?:please |now |can you )?(?:add|implement|build|create|write|fix|make|change|update)\b")
+SPECIFIES = _any(
+    r"^(?:always|never) (?!.*\b(?:use|run|ask|tell|answer|commit|push|merg|branch|test|lint|format|touch|edit|install"
+    r"|comment|doc|hard.?cod|you)\w*)"
+)
+HAS_A_VERB = _any(r"\b(?:\w+s|are|have|use|need|must|should|can|will|do|\w+n't|never|always|only|i|we|you)\b|[^ -~]")
+# It asks only whether the rule was understood.
+TAG_QUESTION = _any(r"(?:,? ok(?:ay)?\?+$)|, (?:got it|understood|clear|alright)\?+$")
+SARCASM = _any(r"^(?:oh )?(?:great|wonderful|brilliant|thanks a lot),.*\b(?:just|exactly) what i\b|\bjk\b|/s$")
 QUOTED = _any(r"\"[^\"]*+\"|“[^“”]*+”|(?<!\w)'[^']*+'(?!\w)|`[^`]*+`")
 LEAD_IN = _any(
     r"^(?:(?:ok(?:ay)?|no+(?=[,.!]| no\b)|nope|ugh|oh|hey|also|and|but|btw|by the way|separately|again|fyi|ps|please"
-    r"|one (?:more |other )?thing(?: though)?|for the record|remember(?: that| this)?(?! to))\b[\s,.:;!—-]+)+"
+    r"|one (?:more |other )?thing(?: though)?|for the (?:record|last time)|remember(?: that| this)?(?! to)|wtf|ffs|dude"
+    r"|(?:i said|i told you(?: to)?|how many times do i have to tell you|make sure (?:to|you))(?=\W+(?:always|never))"
+    r")\b[\s,.:;!—-]+)+"
 )

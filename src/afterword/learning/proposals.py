@@ -1,5 +1,6 @@
 """Stores proposals, and puts one in force when the person says it again."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -29,6 +30,8 @@ _MAX_COMPARED = 500
 _RULE_TYPES = (MemoryType.PREFERENCE, MemoryType.DECISION, MemoryType.FACT)
 # A longer text that comes again word for word was sent again, or pasted.
 _MAX_RETYPED_CHARS = 120
+# "Don't delete that test" means another test each time.
+_POINTS_AT_THE_WORK = re.compile(r"(?i)\b(?:that|this|these|those)\b(?! (?:repo|project|machine|laptop|box))")
 
 
 class Proposals:
@@ -113,7 +116,8 @@ class Proposals:
             is_resent = len(words) > _MAX_RETYPED_CHARS and words in event.text
             # To ask for a chore once more does not make it a rule.
             is_insisted_on = passage.is_worth_asking_about() or (len(each.events) == 1 and passage.corrects)
-            if is_later and is_insisted_on and not is_resent and says_the_same(words, passage.text):
+            is_general = not (is_resent or _POINTS_AT_THE_WORK.search(passage.text))
+            if is_later and is_insisted_on and is_general and says_the_same(words, passage.text):
                 return each
         return None
 

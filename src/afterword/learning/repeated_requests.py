@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from afterword.learning import phrases
 from afterword.learning.messages import Occasion, messages_in
 from afterword.learning.topics import forbids, overlap, topic_of
 from afterword.model.event import Event
 from afterword.model.statement import jaccard
 from afterword.sessions.subjects import subject_terms
 from afterword.text import prose
+from afterword.text.for_now import FOR_NOW
 from afterword.text.own_words import typed_lines
 from afterword.text.strings import sentences
 
@@ -53,7 +53,7 @@ def repeated(sessions: Sequence[Sequence[Request]]) -> Iterator[list[Request]]:
 
 def _may_be_standing(text: str) -> bool:
     """Return whether a sentence asks for more than the routine of committing, pushing and going on."""
-    is_passing = text.endswith(("?", "？", ":")) or phrases.FOR_NOW.search(text) or prose.asks_to_continue(text)
+    is_passing = text.endswith(("?", "？", ":")) or FOR_NOW.search(text) or prose.asks_to_continue(text)
     return not is_passing and len(topic_of(text).intersection(subject_terms(text))) >= 2
 
 

@@ -65,10 +65,9 @@ class RuleLearner:
             if self._learned.last_stated(rule) < event.order:
                 self._proposals.end(rule, event)
 
-    def _learn(self, event: Event, instruction: Instruction) -> None:
-        """Put an instruction in force, or count it as a repeat of one that is known."""
-        is_preference = instruction.type is MemoryType.PREFERENCE
-        choice = statement(instruction.text).choice if is_preference else None
+    def _as_memory(self, event: Event, instruction: Instruction) -> Memory:
+        is_decision = instruction.type is MemoryType.DECISION
+        choice = statement(instruction.text).choice if instruction.type is MemoryType.PREFERENCE else None
         new = new_memory(
             instruction.type,
             instruction_identity(instruction.text),
@@ -76,20 +75,24 @@ class RuleLearner:
             [event],
             origin=Origin.PERSON,
             source=Source.EXPLICIT,
-            scope=Scope.PROJECT if instruction.type is MemoryType.DECISION else Scope.PERSONAL,
-            importance=0.6 if instruction.type is MemoryType.DECISION else 0.7,
-            key=f"prefer.{choice[0]}" if choice else None,
+            scope=Scope.PROJECT if is_decision else Scope.PERSONAL,
+            importance=0.6 if is_decision else 0.7,
         )
-        if folders := folders_said_in(self._store, new):
+        if choice:
             # "Here" in one folder is no rival of "here" in another.
-            new = replace(new, key=f"{new.key}.{folders[0]}" if new.key else None)
-        new = replace(new, id=personal_id(self._store, new.project, new.id)) if new.owner else new
+            new = replace(new, key=".".join(["prefer", choice[0], *folders_said_in(self._store, new)[:1]]))
+        return replace(new, id=personal_id(self._store, new.project, new.id)) if new.owner else new
+
+    def _learn(self, event: Event, instruction: Instruction) -> None:
+        """Put an instruction in force, or count it as a repeat of one that is known."""
+        new = self._as_memory(event, instruction)
+        is_preference, choice = new.type is MemoryType.PREFERENCE, statement(new.text).choice
         same_key = self._store.memories_by_key(new.project, [lookup_keys.of_key(new.key)], now(), 10) if new.key else []
         same_key = [old for old in same_key if old.author == self._actor.user]
         known = self._writer.find_duplicate(new) or next(
             (old for old in same_key if statement(old.text).choice == choice), None
         )
-        reversed_rules = self._reversed_by(new) if is_preference else []
+        reversed_rules = self._reversed_by(new) if is_preference else self._corrected_by(new)
         rivals = [*filter(conflict.is_confirmed, same_key), *reversed_rules]
         if known and known.origin is Origin.PERSON:
             self._learned.save(known, event)
@@ -99,6 +102,12 @@ class RuleLearner:
         self._proposals.read_anew()
         if (stored := self._store.memory(known.id if known else new.id)) and stored.is_live(now()):
             self._proposals.close_stated(stored.text)
+
+    def _corrected_by(self, new: Memory) -> list[Memory]:
+        """Return the facts that the person told to be remembered, and to which this one gives another value."""
+        alike = self._store.memories_by_key(new.project, lookup_keys.of_frames(new), now(), 10)
+        told = (old for old in alike if old.events and old.origin is Origin.PERSON and not old.pinned)
+        return [old for old in told if old.type is new.type is MemoryType.FACT and old.author == self._actor.user]
 
     def _reversed_by(self, new: Memory) -> list[Memory]:
         """Return the preferences of which this one says the opposite."""

@@ -7,23 +7,25 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from afterword.learning import phrases
 from afterword.learning.instructions import MAX_INSTRUCTION_CHARS
 from afterword.learning.messages import Message, Occasion
 from afterword.learning.topics import topic_of
+from afterword.text.for_now import FOR_NOW
 from afterword.text.own_words import typed_lines
 from afterword.text.strings import sentences
 
 # A longer message is a specification or a paste.
 MAX_MESSAGE_CHARS = 1200
-_SHORT_CHARS, _LONG_CHARS = 200, 500
+_FEW_WORDS_CHARS, _SHORT_CHARS, _LONG_CHARS = 70, 200, 500
 
 _WORDING = {
     "forbids": (
         r"\b(?:don'?t|do not|never|stop|avoid|no more|no need|shouldn'?t|must not)\b(?! (?:know|think|see|understand"
         r"|get|care|have|work|exist|match))|\b(?:nie|niemals|keine?)\b|しないで|ないように|禁止|不要|别再|不能"
     ),
-    "contrasts": r"\b(?:instead|rather than|statt)\b|(?:,|\bbut|[`!]) not (?!sure|work)|ではなく|而不是",
+    "opens with a ban": r"^(?:don'?t|do not|stop \w+ing|no more)\b(?!.*\b(?:it|that|this|know|think|worry)\b)",
+    "contrasts": r"\b(?:instead|rather than|statt)\b"
+    r"|(?:,|\bbut|[`!]) not (?!sure|work)|^wrong\b|ではなく|じゃなくて|而不是",
     "obliges": (
         r"\b(?:must|make sure|ensure|follow|(?:should|needs? to|ha(?:ve|s) to) (?:\w+ly )?(?:use|run|stay"
         r"|be (?:run|kept|checked|commit\w*))|muss)\b|^(?:\w+, )?(?:keep|assume|treat|stick)\b(?! going)"
@@ -45,8 +47,9 @@ _WORDING = {
         r"|\b(?:i|we) (?:want|told|asked) you\b"
     ),
     "states a taste": (
-        r"\bi (?:\w+ly |do not |don'?t )?(?:prefer|like(?! (?:the|that|it)\b)|value|hate|use|am using|work)\b"
-        r"|\bprefer\b|\bis fine\b|好き|喜欢"
+        r"\bi (?:\w+ly |do not |don'?t )?(?:(?:prefer|like)(?! (?:the|that|it|option)\b)"
+        r"|value|hate|use|am using|work)\b"
+        r"|^prefer\b|\bis fine\b|好き|喜欢"
     ),
     "names a moment": (
         r"\b(?:before|after|when|whenever|while|each|until)\b(?: \S+){0,3} "
@@ -62,7 +65,9 @@ _WORDING = {
     ),
     "tells of my machine": (
         r"\b(?:my|this) (?:\w+ )?(?:machine|laptop|mac(?:book)?|pc|box|computer|shell is|os|dev setup)\b"
-        r"|\bi(?:'m| am) (?:on|running) (?:an? )?(?:mac\w*|windows|wsl\w*|linux|ubuntu|arch|nixos|m\d|arm\w*)\b"
+        r"|\bi(?:'?m| am) (?:on|running) (?:an? )?(?:mac\w*|windows|wsl\w*|linux"
+        r"|ubuntu|arch|nixos|m\d|arm\w*)\b"
+        r"|\bthe \w+ (?:box|host|server) is (?:at|on)\b|\bi use (?:zsh|fish|bash|nushell|powershell|podman)\b"
         r"|\b(?:my|our) (?:\w+ )?(?:server|cluster|host|vm|nas|runner)s? (?:has|have|is|are|runs?|uses?)\b"
         r"|\bi (?:don'?t |do not )?have \S+ installed|\b(?:isn'?t|not) installed (?:here|locally)"
     ),
@@ -78,6 +83,7 @@ _WORDING = {
         r"|wonder\w*)\b"
     ),
     "tells what happened": r"\bi(?:'ve)? (?:just |already )?(?:\w+ed|ran|did|got|saw)\b|\b(?:worked|works|seems?)\b",
+    "says to go on": r"\b(?:continue|go on|carry on|stuck|wait|sorry|hang|resume|try again)\b|^\S+$",
     "reports a fault": (
         r"\b(?:errors?|fail\w*|bugs?|broken|crash\w*|still|issues?|not work\w*|doesn'?t work|i see|i'?m getting)\b"
         r"|エラー|报错"
@@ -89,7 +95,7 @@ _WORDING = {
     ),
 }
 _PATTERNS = {name: re.compile(pattern, re.IGNORECASE | re.MULTILINE) for name, pattern in _WORDING.items()}
-_QUOTATION = re.compile(r'"[^"\n]*"|“[^”\n]*”')
+_NO_SIGN = re.compile(r'(?i)"[^"\n]*"|“[^”\n]*”|\bnever ?mind\b')
 _QUESTION = re.compile(r"(?i)[?？]\W*$|^(?:what|how|where|which|is|are|does|can we|could we)\b|ですか|でしょうか|吗")
 # It corrects, or asks politely.
 _POINTED = re.compile(
@@ -114,43 +120,47 @@ _CORRECTING = frozenset(
         "states a taste",
         "is irritated",
         "says what to use",
+        "opens with a ban",
     )
 )
 _NORMATIVE = _CORRECTING | {"obliges", "names a moment", "asks to remember", "names a rules file"}
+_PASSING = frozenset(("asks", "gives a task", "reports a fault", "tells what happened", "says to go on"))
 _DESIGNING = frozenset(("thinks aloud", "is about the screen"))
 _SUBJECTS = frozenset(("names the process", "names the machine"))
 WEIGHTS = {
-    "states a taste": 1.3,
+    "states a taste": 1.4,
     "obliges": 1.2,
     "names a rules file": 1.0,
     "names the machine": 1.0,
     "names a moment": 0.7,
-    "says how we work": 0.7,
-    "forbids": 0.6,
     "names the process": 0.6,
+    "says how we work": 0.6,
     "says only or every": 0.6,
+    "forbids": 0.5,
     "generalises": 0.5,
-    "says should": 0.5,
     "asks to remember": 0.4,
+    "says how to work": 0.4,
+    "says should": 0.4,
     "contrasts": 0.3,
-    "says how to work": 0.3,
+    "opens with a ban": 0.3,
     "tells of my machine": 0.3,
     "comes in mid-turn": 0.2,
-    "is irritated": 0.2,
     "says what to use": 0.2,
     "stops the agent": 0.2,
     "answers a question": 0.1,
+    "is irritated": 0.1,
     "quotes a command": 0.1,
     "follows a reply": -0.2,
+    "opens the session": -0.2,
     "reports a fault": -0.2,
-    "thinks aloud": -0.2,
     "is about the screen": -0.3,
-    "opens the session": -0.3,
-    "is short": -0.4,
+    "thinks aloud": -0.3,
+    "says to go on": -0.4,
     "asks": -0.5,
+    "is short": -0.5,
     "gives a task": -0.6,
+    "is long": -0.7,
     "tells what happened": -0.7,
-    "is long": -0.9,
 }
 # The scores from which words are proposed, and from which the agent is asked about them.
 PROPOSE_AT, ASK_AT = 0.3, 1.3
@@ -174,7 +184,7 @@ class Passage(NamedTuple):
     def is_blunt_correction(self) -> bool:
         """Return whether the person cut in to say how the agent is to work, or put it right in a few clear words."""
         if "stops the agent" in self.signs:
-            return self.corrects
+            return self.corrects or (len(self.text) <= _FEW_WORDS_CHARS and self.signs.isdisjoint(_PASSING))
         if "opens the session" in self.signs or "is short" not in self.signs:
             return False
         return len(self.signs & (_CORRECTING | {"comes in mid-turn"})) > 1
@@ -208,13 +218,13 @@ def passages_of(message: Message) -> Iterator[Passage]:
         return
     size = ["is short"] if length <= _SHORT_CHARS else ["is long"] if length > _LONG_CHARS else []
     for text in ["\n".join(lines)] if length <= _SHORT_CHARS else _split(lines):
-        if topic_of(text) and not phrases.FOR_NOW.search(text):
+        if topic_of(text) and not FOR_NOW.search(text):
             yield Passage(text, frozenset([_OCCASIONS[message.occasion], *size, *_signs_in(text)]))
 
 
 def _signs_in(text: str) -> list[str]:
     """Return the signs in a text's wording. Quotations show none, nor do questions that only ask."""
-    parts = sentences(_QUOTATION.sub("X", text))
+    parts = sentences(_NO_SIGN.sub("X", text))
     stated = [each for each in parts if not _QUESTION.search(each) or _POINTED.search(each)]
     found = [name for name, pattern in _PATTERNS.items() if pattern.search("\n".join(stated))]
     return [*found, "asks"] if len(stated) < len(parts) else found

@@ -10,15 +10,18 @@ from afterword.text.terms import STOP_WORDS, content_terms
 _NO_TOPIC = frozenset(
     content_terms(
         """actually already always anymore avoid cant didnt dont doesnt ever every fine forward full future going great
-        instead keep let lets like make must need never nice nope ok okay please pls prefer rather really remember said
-        still stop sure tell thanks thing time told ugh use wait want whole wrong yes yeah entire"""
+        instead keep let lets like make mind must need never nice nope ok okay please pls
+        prefer rather really remember said still stop sure tell thanks thing time told ugh
+        use wait want whole wrong wtf yes yeah entire"""
     )
 )
 # In backticks, even a stop word is a name.
 _QUOTED_WORD = re.compile(rf"`({'|'.join(sorted(STOP_WORDS))})`")
 _REASON = re.compile(r"(?i)[,;] | (?:because|since|as it|otherwise|-|—) |[.!?]\s")
 _ALIKE, _MAX_RULE_CHARS = 0.6, 600
-_FORBIDS = re.compile(r"(?i)\b(?:never|not|no(?![,.!])|dont|cannot|stop|avoid|quit)\b|n't\b")
+_FORBIDS = re.compile(
+    r"(?i)\b(?:never|not|no(?![,.!])|(?:do|does|did|ca|wo|is|should)nt|cannot|stop|avoid|quit)\b|n't\b"
+)
 _TURNS_DOWN = re.compile(rf"{_FORBIDS.pattern}|\b(?:instead of|rather than)\b")
 
 
@@ -36,7 +39,9 @@ def main_clause(rule: str) -> str:
 
 def forbids(rule: str) -> bool:
     """Return whether a rule's main clause says what not to do."""
-    return bool(_FORBIDS.search(main_clause(rule)))
+    clause = main_clause(rule)
+    # "Never commit without testing" asks for the tests.
+    return bool(_FORBIDS.search(clause)) and not re.search(r"(?i)\bwithout\b", clause)
 
 
 def overlap(first: frozenset[str], second: frozenset[str]) -> float:

@@ -15,6 +15,7 @@ from afterword.model.event import Event, Kind, now
 from afterword.model.memory import RETIRED, Memory, Origin
 from afterword.model.speaker import apply_amendments, is_typed_prompt
 from afterword.model.statement import Statement, statement
+from afterword.text.for_now import FOR_NOW
 from afterword.text.own_words import typed_lines
 from afterword.text.strings import sentences
 from afterword.text.terms import content_terms
@@ -147,9 +148,13 @@ def prompt_that_says(context: Context, project: str, text: str, since: datetime)
     """Return a recent prompt in which the user typed what the text says."""
     said = statement(text)
     for event in _recent_prompts(context, project, since):
-        if any(_quotes(said, statement(each)) for each in _typed_sentences(event) if not each.endswith("?")):
+        if any(_quotes(said, statement(each)) for each in _typed_sentences(event) if _is_lasting(each)):
             return event
     return None
+
+
+def _is_lasting(sentence: str) -> bool:
+    return not sentence.endswith("?") and not FOR_NOW.search(sentence)
 
 
 def quoted_prompt(context: Context, project: str, text: str, since: datetime) -> Event | None:

@@ -89,13 +89,18 @@ def _says_already(document: str, text: str) -> bool:
 
 
 def _addition(document: str, item: str) -> tuple[int, str]:
-    """Return where a new item goes and what to put there: after the last promoted rule, or in a new last section."""
+    """Return where a new item goes and what to put there: after the last promoted rule, or last in their section."""
     lines = _LINE.findall(document)
     for block in reversed(_blocks(document)):
         if block.type == "list_item_open" and block.level == 1 and block.map:
             start, end = block.map
             if _MARKER.search(mask_code("".join(lines[start:end]))):
                 return _end_of_text(document, len("".join(lines[:end]))), f"\n{item}"
+    headings = [block.map[0] for block in _blocks(document) if block.type == "heading_open" and block.map]
+    if (own := next((each for each in headings if lines[each].strip() == HEADING), None)) is not None:
+        end = next((each for each in headings if each > own), len(lines))
+        if end < len(lines) or not _closing_line(document):
+            return _end_of_text(document, len("".join(lines[:end]))), f"\n\n{item}"
     if not document:
         return 0, f"{HEADING}\n\n{item}\n"
     has_last_newline = document.endswith(("\n", "\r"))

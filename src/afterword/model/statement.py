@@ -72,6 +72,7 @@ build-tool maven gradle
 container-tool docker podman
 database postgres postgresql mysql mariadb sqlite mongodb
 spelling british american
+language english german french spanish portuguese italian dutch polish russian chinese japanese korean
 switch enabled disabled
 truth true false
 need required optional
@@ -81,6 +82,7 @@ _ABOUT_A_CHOICE = re.compile(
     r"use|prefer|not|instead|of|over|rather|than|from|now|on|in|this|repo|project|here|for|i|you|want|like|going|forward"
     r"|future|only|ever|stop|and|to|switch|switched|everywhere|all|my|projects|remember|that|actually|as|package|packages"
     r"|manager|management|installs?|installing|dependencies|indentation|indent|with|tests|testing|anymore|every|codebase"
+    r"|answer|reply|respond|me"
 )
 _TURNED_DOWN = frozenset((_NOT, "of", "over", "than", "stop", "from"))
 _CHECKSUM_MASK = 2**48 - 1

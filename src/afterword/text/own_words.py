@@ -27,7 +27,8 @@ _ENDS_BEFORE_A_PASTE = re.compile(
     r"|feedback|requirements?|returned|printed|shows?|result|response)\b[^:]*:$"
 )
 _REPORTS_SPEECH = re.compile(
-    r"(?i)(?<!\bi )(?<!\bwe )\b(?:wrote|writes|says|said|commented|replied|reads|feedback|review|comment):"
+    r"(?i)(?<!\bi )(?<!\bwe )\b(?:wrote|writes|says|said|commented|replied|reads|feedback|review|comment"
+    r"|notes|readme|text to):"
     r"(?= +[^\s\"“`'])"
 )
 _ANNOUNCES_RULES = re.compile(
@@ -39,10 +40,21 @@ _POINTS_AT_A_TEXT = re.compile(
     rf"(?i)\b(?:this|these|the following|here(?:'s| is| are)(?: an?| the| some)?) (?:\w+ ){{0,2}}{_KINDS_OF_TEXT}\b"
     rf"|\b{_KINDS_OF_TEXT} below\b|\b(?:i |just )(?:found|copied|pasted|read|got) (?:this|these)\b"
 )
+# A last line like this says that all above it was pasted.
+_POINTS_UP = re.compile(
+    rf"(?i)\s*\^|.*\b(?:that'?s|this is|above is|it'?s) from\b"
+    rf"|.*\b(?:this|that|the above) (?:\w+ )?{_KINDS_OF_TEXT}\b.*\?"
+    r"|(?:any )?thoughts\b|what do you (?:think|make)\b|(?:do you )?agree\?"
+)
+# A line of a name or so, with a colon: what follows is theirs.
+_NAMES_A_SOURCE = re.compile(
+    r"(?i)(?!.*\b(?:also|and|things?|notes?|todo|next|please|rules?|feedback)\b)(?:\S+ ){0,5}\S+:$"
+)
 _ASKS_FOR_A_TEXT = re.compile(
-    r"(?i)\b(?:write|draft|compose|generate|create|translate|rewrite|proofread|give me)\b(?: \S+){0,5}? "
+    r"(?i)^(?:please |can you )?(?:translate|proofread|draft|rephrase|summari[sz]e th(?:is|ese))\b"
+    r"|\b(?:write|draft|compose|generate|create|rewrite|give me)\b(?: \S+){0,5}? "
     r"(?:prompt|persona|instructions|guidelines|style guide|policy|e-?mail|letter|post|article|poem|story|announcement"
-    r"|checklist|faq|copy|slogan|(?<!commit )message|text)s?\b"
+    r"|release note|checklist|faq|copy|slogan|(?<!commit )message|text)s?\b"
 )
 
 
@@ -53,6 +65,8 @@ def typed_lines(prompt: str) -> list[str]:
     """
     text = prompt.replace("\\\n", "\n").replace("[binary data]", "").replace("’", "'")
     lines = [line.rstrip() for line in own_lines(text) if line.strip() and len(line) <= _MAX_LINE_CHARS]
+    if len(lines) > 1 and _POINTS_UP.match(lines[-1][:400]):
+        return lines[-1:]
     typed: list[str] = []
     for line in lines:
         if _BEGINS_A_PASTE.match(line):
@@ -73,4 +87,6 @@ def _introduces_other_words(sentence: str) -> bool:
     sentence = sentence[-400:]
     if _ANNOUNCES_RULES.match(sentence):
         return False
-    return any(each.search(sentence) for each in (_ENDS_BEFORE_A_PASTE, _POINTS_AT_A_TEXT, _ASKS_FOR_A_TEXT))
+    return bool(_NAMES_A_SOURCE.match(sentence)) or any(
+        each.search(sentence) for each in (_ENDS_BEFORE_A_PASTE, _POINTS_AT_A_TEXT, _ASKS_FOR_A_TEXT)
+    )

@@ -6,7 +6,6 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from afterword.agents import AGENTS
-from afterword.learning import phrases
 from afterword.learning.instructions import MAX_INSTRUCTION_CHARS
 from afterword.learning.llm.client import BudgetedLlm, LlmTask, SourceText
 from afterword.learning.llm.sources import EpisodeTurn, split_into_parts
@@ -17,6 +16,7 @@ from afterword.learning.rule_learner import plainly_stated
 from afterword.learning.signs import MAX_MESSAGE_CHARS
 from afterword.model.event import Event
 from afterword.model.memory import MemoryType
+from afterword.text.for_now import FOR_NOW
 from afterword.text.own_words import typed_lines
 from afterword.text.prose import is_filler
 from afterword.text.strings import sentences
@@ -78,7 +78,7 @@ def _own_words(events: Sequence[Event]) -> Iterator[_OwnWords]:
 
 def _may_be_a_new_rule(words: str, message: Message, events: Sequence[Event]) -> bool:
     """Return whether the words are the person's and meant to last, and the message is not dealt with already."""
-    if not 0 < len(words) <= MAX_INSTRUCTION_CHARS or phrases.FOR_NOW.search(words):
+    if not 0 < len(words) <= MAX_INSTRUCTION_CHARS or FOR_NOW.search(words):
         return False
     if any(is_echo(sentence, message, events) for sentence in sentences(words)):
         return False
