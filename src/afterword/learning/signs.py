@@ -83,7 +83,7 @@ _WORDING = {
         r"|wonder\w*)\b"
     ),
     "tells what happened": r"\bi(?:'ve)? (?:just |already )?(?:\w+ed|ran|did|got|saw)\b|\b(?:worked|works|seems?)\b",
-    "says to go on": r"\b(?:continue|go on|carry on|stuck|wait|sorry|hang|resume|try again)\b|^\S+$",
+    "says to go on": r"\b(?:continue|go on|carry on|stuck|wait|sorry|hang|resume|try again)\b|^[!-~]+$",
     "reports a fault": (
         r"\b(?:errors?|fail\w*|bugs?|broken|crash\w*|still|issues?|not work\w*|doesn'?t work|i see|i'?m getting)\b"
         r"|エラー|报错"
