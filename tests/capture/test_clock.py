@@ -50,7 +50,7 @@ def test_a_jump_erases_and_archives_nothing_and_stalls_no_job(inside, clock, day
     pass_days(inside, clock, 2)
 
     jump(inside, clock, days)
-    assert [job.outcome for job in inside.do(status.status).jobs] == [WAITING, WAITING]
+    assert [job.outcome for job in inside.do(status.status).jobs] == [WAITING] * 3
     session.passes("./report", "during")
     jump(inside, clock, -days)
     session.passes("./report", "after")

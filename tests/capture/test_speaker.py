@@ -151,7 +151,8 @@ def test_only_the_persons_prompt_is_consent(inside, sent, counts):
 def test_the_record_says_who_sent_a_prompt(inside, fields, by_machine):
     take(inside, claude(inside, fields, None))
     assert prompts(inside, "c1") == [(fields["text"], by_machine)]
-    assert bool(rules(inside)) is not by_machine
+    # What a person writes for a model, or pastes from a hook, is theirs but no rule.
+    assert bool(rules(inside)) is (fields["text"] == RULE and not by_machine)
 
 
 def test_a_plan_that_was_typed_is_the_persons(inside):

@@ -324,7 +324,7 @@ def test_background_work_is_done_once_and_moves_on_when_its_server_is_killed(clu
 
     first, second = cluster.servers
     sessions = work(first, "both")
-    eventually(lambda: {"ageing", "retention"} <= set(cluster.store.jobs()))
+    eventually(lambda: {"ageing", "retention", "rules"} <= set(cluster.store.jobs()))
     # Either may lead at first. With each killed in turn, the work moves at least once.
     first.kill()
     sessions += work(second, "second")
@@ -335,4 +335,4 @@ def test_background_work_is_done_once_and_moves_on_when_its_server_is_killed(clu
     sessions += work(first, "first")
 
     assert sorted(each.session for each in cluster.journal(Consolidation)) == sorted(sessions)
-    assert sorted(each.name for each in cluster.journal(JobRun)) == ["ageing", "retention"]
+    assert sorted(each.name for each in cluster.journal(JobRun)) == ["ageing", "retention", "rules"]

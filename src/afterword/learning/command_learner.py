@@ -99,7 +99,7 @@ class CommandLearner:
         archived = self._store.newest_memories(
             new.project, type=MemoryType.LESSON, status=Status.ARCHIVED, pinned=False, after="", limit=_MAX_KNOWN
         )
-        forgotten = [each for each in archived if not self._learned.has_faded(each)]
+        forgotten = [each for each in archived if not (self._learned.has_faded(each) or self._was_retired(each))]
         for known in (*(each for each, _ in self._lessons(new.project)), *forgotten):
             if known.trigger and have_same_error(known.trigger, lesson.trigger):
                 self._learned.save(known, lesson.worked)
