@@ -12,8 +12,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from launch import KEY, merge
+from main_programs import claude
 from mock_model import Player, serve
-from run_agent import INSIDE, KEY, base_environment, claude, isolate, merge
+from run_agent import INSIDE, base_environment, isolate
 
 
 def configure_claude(url: str, home: Path, env: dict[str, str]) -> None:

@@ -175,14 +175,14 @@ class Player:
             "main": list(script["steps"]),
             **{lane: list(script.get(lane, [])) for lane in ("subagent", "side")},
         }
+        self.side_phrases = (*SIDE_PHRASES, *script.get("side_phrases", []))
         self.cwd, self.log, self.lock = cwd, log, threading.Lock()
         self.on_interrupt: Callable[[], None] = lambda: None
 
-    @staticmethod
-    def lane(body: Json) -> str:
+    def lane(self, body: Json) -> str:
         turns = body.get("messages") or body.get("input") or body.get("contents") or []
         user = [t for t in turns if isinstance(t, dict) and t.get("role") == "user"]
-        if not offered_tools(body) or any(p in json.dumps(user[-1:]) for p in SIDE_PHRASES):
+        if not offered_tools(body) or any(p in json.dumps(user[-1:]) for p in self.side_phrases):
             return "side"
         # The parent holds the mark in its own tool call; only the child is told it first.
         for turn in turns:
