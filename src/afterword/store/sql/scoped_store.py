@@ -58,7 +58,8 @@ class SqlScopedStore(Reader):
 
     def counts(self) -> Counts:
         events = memories = sessions = backlog = 0
-        sql = f"SELECT count(*), count(*) FILTER (WHERE unconsolidated) FROM sessions WHERE {self._own}"
+        is_waiting = "unconsolidated OR events != derived"
+        sql = f"SELECT count(*), count(*) FILTER (WHERE {is_waiting}) FROM sessions WHERE {self._own}"
         for project in self.projects():
             [(own, waiting)] = self._rows(f"{sql} AND project = :project", project=project.id)
             events += sum(sum(day.values()) for day in self.measure_totals(project.id, Measure.EVENTS).values())
