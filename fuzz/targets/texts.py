@@ -9,9 +9,9 @@ from afterword.exclusions.output_filter import OutputFilter
 from afterword.learning import purposes
 from afterword.learning.instructions import MAX_INSTRUCTION_CHARS, MAX_PER_PROMPT, find_instructions
 from afterword.model.passages import spans
+from afterword.model.periods import named_period
 from afterword.model.statement import likeness, statement
 from afterword.redaction.cleaning import clean, clean_captured
-from afterword.search.dates import named_period
 from afterword.sessions import findings, subjects
 from afterword.text import command_output as text_command_output
 from afterword.text import prose, quoting, shell, terms

@@ -10,9 +10,9 @@ from afterword.memories.ops import edit, read
 from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.memory import AGENT
+from afterword.model.periods import named_period
 from afterword.model.vectors import quantised
 from afterword.search import keyword
-from afterword.search.dates import named_period
 from afterword.store.local.vector_table import VectorTable
 from afterword.text.entities import entities
 

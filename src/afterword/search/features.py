@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime, time
 import numpy as np
 
 from afterword.model.event import Kind
+from afterword.model.periods import Period, named_period
 from afterword.model.vectors import Floats, Rows, Vector
 from afterword.search import keyword
-from afterword.search.dates import Period, named_period
 from afterword.search.filters import RowFilter
 from afterword.search.languages import search_terms
 from afterword.store.corpus import Corpus
