@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar, get_type_hints
 import msgspec
 from msgspec import Struct
 
+from afterword.api.coercion import coerce
 from afterword.api.context import Context
 from afterword.api.dependencies import Provider, Upstream
 from afterword.model.access import UserRole
@@ -68,7 +69,7 @@ class Operation(Generic[Reply]):
         """Check the caller and the arguments, and call the handler with the dependencies that it names."""
         self._check_caller(context)
         try:
-            request = msgspec.convert(_without_surrogates(arguments), self.request)
+            request = self._to_request(_without_surrogates(arguments))
         except RecursionError as error:
             raise Invalid("The request is nested too deeply.") from error
         except msgspec.ValidationError as error:
@@ -79,6 +80,13 @@ class Operation(Generic[Reply]):
             if upstream.team_server_url:
                 return upstream.ask_team_server(self, context, request)
         return self.handler(context, request, *(provider.provide(kind, context) for kind in self.dependencies))
+
+    def _to_request(self, arguments: object) -> Request:
+        """Return the arguments as the request's type. Most have the right types already, which is quick to see."""
+        try:
+            return msgspec.convert(arguments, self.request)
+        except msgspec.ValidationError:
+            return msgspec.convert(coerce(arguments, self.request), self.request)
 
     def _check_caller(self, context: Context) -> None:
         """Raise Forbidden unless the caller's origin and role allow the operation."""

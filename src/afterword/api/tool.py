@@ -14,6 +14,7 @@ from afterword.api.operation import Operation
 from afterword.model.board import holder_line
 from afterword.model.errors import Invalid
 from afterword.model.memory import LinkType
+from afterword.text.strings import plain_name
 
 CURATION, COORDINATION = "curation", "coordination"
 PROJECT_HELP = "Omit for the current repository."
@@ -65,9 +66,12 @@ class Tool:
         return f"The actions are: {', '.join(self.actions)}."
 
     def _operation_for(self, action: object) -> Operation[Any]:
-        if action and not (isinstance(action, str) and action in self.actions):
-            raise Invalid("There is no such action.", fix=self._actions_help)
-        return self.actions[str(action)] if action else self.operation
+        if not action:
+            return self.operation
+        for name, operation in self.actions.items():
+            if plain_name(name) == plain_name(str(action)):
+                return operation
+        raise Invalid("There is no such action.", fix=self._actions_help)
 
     def input_schema(self) -> dict[str, Any]:
         """Return the JSON schema of the tool's arguments.

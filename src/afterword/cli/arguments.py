@@ -19,7 +19,8 @@ class Field:
 
     def add_to(self, parser: ArgumentParser, name: str) -> None:
         """Add the argument to `parser`, which then stores its value under `name`."""
-        parser.add_argument(*self.flags, dest=name, **self.options)
+        any_case = {"type": str.lower} if "choices" in self.options else {}
+        parser.add_argument(*self.flags, dest=name, **{**any_case, **self.options})
 
 
 def positional(metavar: str, help: str, **options: Any) -> Any:

@@ -3,6 +3,7 @@
 import itertools
 import os
 import secrets
+import unicodedata
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
@@ -202,8 +203,16 @@ def ensure_named_project(store: ScopedStore, name_or_id: str, actor: Actor) -> P
 
 
 def find_named_project(store: ScopedStore, name_or_id: str) -> Project | None:
-    """Return the project with this name or id, or None."""
-    return store.project(safe_name(name_or_id))
+    """Return the project with this name or id, or else the only one that has it in another letter case, or None."""
+    name = safe_name(name_or_id)
+    if project := store.project(name):
+        return project
+    alike = [each for each in store.projects() if _caseless(name) in (_caseless(each.name), each.id)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _caseless(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip().rstrip("/")).casefold()
 
 
 def project_root(store: ScopedStore, project: str, checkout: Checkout | None) -> str:

@@ -1,5 +1,6 @@
 """Finds the project that a request is about: the one that it names, or else that of the caller's folder."""
 
+import os
 from contextlib import suppress
 
 from afterword.api.context import Context
@@ -33,6 +34,8 @@ def checkout_root(context: Context, project: str) -> str:
 
 def project_to_write(context: Context, name: str) -> Project:
     """Return the project, and create it if it is new."""
+    if checkout := _checkout_named(context, name):
+        return registry.ensure_project(context.store, checkout, context.actor)
     if name:
         return registry.ensure_named_project(context.store, name, context.actor)
     return registry.ensure_project(context.store, _follow_callers_checkout(context), context.actor)
@@ -42,6 +45,8 @@ def project_to_read(context: Context, name: str) -> Project | None:
     """Return the project, or None for a folder about which nothing is known yet. An unknown name raises NotFound."""
     if not name:
         return registry.find_project(context.store, _follow_callers_checkout(context))
+    if checkout := _checkout_named(context, name):
+        return registry.find_project(context.store, checkout)
     if (project := registry.find_named_project(context.store, name)) is None:
         known = _project_names(context) or "none"
         # Installed clients without error codes go by the start of this message.
@@ -55,6 +60,19 @@ def existing_project(context: Context, name: str) -> Project:
     if (project := project_to_read(context, name)) is None:
         raise NotFound("Nothing is known about this folder yet.", fix="Name a project with --project.")
     return project
+
+
+def _checkout_named(context: Context, name: str) -> Checkout | None:
+    """Return the checkout whose path a caller on this machine gave in place of a project's name, if they did."""
+    is_path = name in (".", "..") or name.startswith(("/", "./", "../", "~/"))
+    if not (is_path and context.folder) or registry.find_named_project(context.store, name):
+        return None
+    folder = os.path.join(context.folder, os.path.expanduser(name))
+    if not os.path.isdir(folder):
+        known = _project_names(context) or "none"
+        cause = f"There is no project {name!r}, and no such folder."
+        raise NotFound(cause, fix=f"The projects are: {known}.", code=ErrorCode.NO_SUCH_PROJECT)
+    return examine_folder(os.path.realpath(folder))[0]
 
 
 def _follow_callers_checkout(context: Context) -> Checkout:

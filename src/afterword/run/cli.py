@@ -21,6 +21,7 @@ from afterword.agents import AGENTS, agent_label
 from afterword.agents.agent import Agent
 from afterword.agents.config import plan
 from afterword.agents.config.launchers import write_launchers
+from afterword.agents.names import agent_name
 from afterword.agents.run_arguments import HISTORY_ARGUMENTS, RESUME_ARGUMENTS
 from afterword.capture.transcripts import starting_folder
 from afterword.cli.arguments import Arguments, option, positional, switch
@@ -125,6 +126,7 @@ def _without_separator(words: list[str]) -> list[str]:
 
 def _find_agent(name: str) -> Agent:
     """Return the agent with this name, or else with this program."""
+    name = agent_name(name)
     found = [AGENTS[name]] if name in AGENTS else [agent for agent in AGENTS.values() if agent.program == name]
     if len(found) > 1:
         raise Invalid(f"`{name}` starts several agents.", fix=f"Name one: {', '.join(each.name for each in found)}.")

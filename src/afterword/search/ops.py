@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from afterword.agents import AGENTS
+from afterword.agents.names import agent_name
 from afterword.api.context import Context
 from afterword.api.fields import TIME_FORMAT, ProjectName, QueryText, in_utc
 from afterword.api.operation import Need, Request, operation
@@ -24,7 +25,9 @@ from afterword.search.cache import Found, SearchCache
 from afterword.search.filters import Filters
 from afterword.search.query import Mode, Query
 from afterword.search.results import Result, build_results
+from afterword.store.protocol import Measure
 from afterword.text.prose import searchable_text
+from afterword.text.strings import clip, plain_name
 
 _TYPES = (
     *MemoryType,
@@ -126,10 +129,29 @@ def _filters(context: Context, request: SearchRequest) -> Filters:
     is_local_path = request.file and context.folder and not request.project
     return Filters(
         types=types,
-        agent=next((agent.name for agent in AGENTS.values() if agent.program == request.agent), request.agent),
+        agent=_agent_filter(context, request.agent),
         file=relative_path(request.file, context.folder, callers_checkout(context)) if is_local_path else request.file,
         since=in_utc(request.since) if request.since else None,
         until=in_utc(request.until) if request.until else None,
         as_of=in_utc(request.as_of) if request.as_of else None,
         statuses=(request.status,) if request.status else LIVE,
     )
+
+
+def _agent_filter(context: Context, typed: str) -> str:
+    """Return the agent that the text names. Raise Invalid if it is neither supported nor the sender of any event."""
+    if not typed or typed in AGENTS:
+        return typed
+    store = context.store
+    days = (day for project in store.projects() for day in store.measure_totals(project.id, Measure.EVENTS).values())
+    senders = sorted({agent for day in days for agent in day})
+    if typed in senders:
+        return typed
+    if (name := agent_name(typed)) in AGENTS:
+        return name
+    if alike := [each for each in senders if plain_name(each) == plain_name(typed)]:
+        return alike[0]
+    # A program that has no folder may ask for its own events before it has sent any.
+    if not context.folder:
+        return typed
+    raise Invalid(f"There is no agent named {clip(typed, 40)!r}.", fix=f"Choose from {', '.join(senders or AGENTS)}.")
