@@ -128,14 +128,6 @@ def test_a_project_can_switch_hooks_on_again_and_a_folder_can_be_distrusted(home
     assert "you chose not to trust" in problems(home, "gemini")
 
 
-@pytest.mark.parametrize(("version", "is_a_problem"), [("1.19.5", False), ("opencode v2.2.5", True)])
-def test_opencode_2_does_not_load_the_plugin(home, version, is_a_problem):
-    program("opencode", f"echo {version}")
-    set_up(home, "opencode")
-
-    assert ("its sessions are not recorded" in problems(home, "opencode")) is is_a_problem
-
-
 @pytest.mark.agents
 @pytest.mark.parametrize(
     ("name", "file", "content", "expected"),

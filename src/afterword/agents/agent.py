@@ -13,6 +13,7 @@ from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.rules_files import Workspace
 from afterword.model.event import Kind, RawEvent
+from afterword.text.packing import MAX_BYTES
 
 # As an event's folder, this stands for the one in which the hook was run.
 HOOKS_FOLDER = "."
@@ -54,6 +55,10 @@ class Agent:
     is_own_payload: Callable[[Payload], bool] = lambda _: False
     # What does not work with this agent. Setup prints it, and so does the table in the docs.
     caveat: str = ""
+    # The most that the model is given of one hook's reply.
+    max_reply_bytes: int = MAX_BYTES
+    # The agents whose config it reads too, so that they are set up with it.
+    shares_config_of: tuple[str, ...] = ()
     # False if others can send it prompts too. Then no preference is learned from them.
     only_user_prompts: bool = True
     # True if unrelated programs have the same name. Then only the config folder shows that the agent is installed.
@@ -62,6 +67,10 @@ class Agent:
     def adds_context(self, hook: str) -> bool:
         """Return whether this hook's reply can add text to the model's context."""
         return self.hooks.get(hook) in (Kind.START, Kind.PROMPT, Kind.TOOL) and bool(self.reply(hook, "text"))
+
+    def adds_context_only_after_tools(self) -> bool:
+        """Return whether a tool call's hook is the only one whose reply the model sees."""
+        return {kind for hook, kind in self.hooks.items() if self.adds_context(hook)} == {Kind.TOOL}
 
 
 def folder_from(variable: str, default: str, inside: str = "") -> Callable[[], Path]:

@@ -41,7 +41,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     """Return the events in one hook call's payload."""
     event = plugin_event(kind, payload, ACTIONS)
     if kind is Kind.PROMPT:
-        return [replace(event, text=_WRAPPER.sub("", event.text))]
+        return [replace(event, text=typed_prompt(event.text))]
     if kind is Kind.REPLY:
         return [replace(event, text=_SUBMITTED.sub("", event.text))]
     # The agent's last words in an unattended run. They come again as the reply.
@@ -54,6 +54,11 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     return [
         _event_for_result(replace(event, key=f"{event.key}/{number}"), result) for number, result in enumerate(results)
     ]
+
+
+def typed_prompt(text: str) -> str:
+    """Return a prompt without the tag that Cline puts around it."""
+    return _WRAPPER.sub("", text)
 
 
 def _event_for_result(call: RawEvent, result: Payload) -> RawEvent:

@@ -61,5 +61,7 @@ AGENT = Agent(
     config_edits=config_edits,
     read_hook=read_hook,
     reply=lambda hook, text: "" if hook == "PostToolUse" else text,
-    caveat="Hooks need version 3. Version 2 gets only MCP.",
+    # It cuts a reply at 3,000 characters. The rest of those is for a notice to the user.
+    max_reply_bytes=2_700,
+    caveat="Hooks need version 3. Version 2 gets only MCP. A brief has at most 2,700 bytes.",
 )

@@ -1,4 +1,7 @@
-"""The adapter for Copilot's agent in VS Code, from its docs. It also runs the hooks of Claude Code and Copilot CLI."""
+"""The adapter for VS Code's Local harness, from its docs. It also runs the hooks of Claude Code and Copilot CLI.
+
+VS Code's Copilot harness is Copilot CLI's runtime, with that agent's hooks and MCP file.
+"""
 
 from pathlib import Path
 
@@ -89,5 +92,9 @@ AGENT = Agent(
     read_hook=read_hook,
     reply=lambda hook, text: "" if hook == "UserPromptSubmit" else added_context_reply(hook, text),
     is_own_payload=is_own_payload,
-    caveat="Its hooks are a preview, and do not carry the agent's words. Only the default profile is wired.",
+    shares_config_of=("copilot",),
+    caveat=(
+        "Its Copilot harness is recorded as Copilot CLI. The Local harness's hooks are a preview, "
+        "do not carry the agent's words, and are wired only in the default profile."
+    ),
 )

@@ -27,7 +27,7 @@ from afterword.sessions.file_history import touched_files
 from afterword.sessions.turn_logs import TurnLogs
 from afterword.support import launches
 from afterword.text.fence import fenced
-from afterword.text.packing import estimate_tokens
+from afterword.text.packing import BYTES_PER_TOKEN, estimate_tokens
 
 # How long a search may take, well inside the time for which the hook waits.
 _START_TIMEOUT_SECONDS, _PROMPT_TIMEOUT_SECONDS = 2.0, 0.5
@@ -55,7 +55,7 @@ def _recipient(call: RecordedCall, session: Session, loaded_at: datetime | None 
 
 
 class SessionBrief:
-    """Adds the brief when a session starts, or at a prompt if it is still owed one."""
+    """Adds the brief when a session starts, or else at the first hook that can give it."""
 
     def __init__(
         self, handoffs: Handoffs, embedding: EmbeddingService, upstream: Upstream, claims: HandoffClaims
@@ -63,7 +63,7 @@ class SessionBrief:
         self._handoffs, self._embedding, self._upstream, self._claims = handoffs, embedding, upstream, claims
 
     def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
-        if call.kind is Kind.TOOL or not call.wants_text:
+        if not call.wants_text or (call.kind is Kind.TOOL and (call.subagent or not call.is_briefed_after_tools)):
             return ""
         if (session := call.session()) is None:
             return ""
@@ -72,25 +72,27 @@ class SessionBrief:
         if session.briefed and not is_new_start and not self._is_outdated(call, session):
             return ""
         launch = launches.claim_for_session(call.context.data_dir, session.agent, session.worktree, session.id)
-        text = _with_history_file(self._record_brief(call, session, launch.episode), launch.history_file)
-        if call.kind is Kind.PROMPT and (briefed := call.session()):
+        text = self._record_brief(call, session, launch.episode, budget_bytes)
+        text = _with_history_file(text, launch.history_file, budget_bytes)
+        if call.kind is not Kind.START and (briefed := call.session()):
             # A handoff that another session has taken meanwhile must not be shown at all.
             return self._claims.claim_offered(call, briefed) or text
         return text
 
-    def without_writing(self, context: Context, checkout: Checkout) -> str:
+    def without_writing(self, context: Context, checkout: Checkout, budget_bytes: int) -> str:
         """Return the brief for a session that cannot be stored. Its handoff stays open."""
         if not checkout.root or (project := find_project(context.store, checkout)) is None:
             return ""
         handoff = self._choose_handoff(context, project.id, checkout, "")
         builder = builder_for(context, self._embedding, project.id, checkout.root, _START_TIMEOUT_SECONDS)
-        return builder.brief(handoff, None, branch=checkout.branch).text
+        tokens = _brief_tokens(context, budget_bytes)
+        return builder.brief(handoff, None, branch=checkout.branch, budget_tokens=tokens).text
 
-    def _record_brief(self, call: RecordedCall, session: Session, episode: str) -> str:
+    def _record_brief(self, call: RecordedCall, session: Session, episode: str, budget_bytes: int) -> str:
         """Build the brief, store what it shows, and return its text. `episode` is one that the person named."""
         context = call.context
         # A session that resumes, or was compacted, gets its own state back and claims nothing.
-        earlier_prompts = session.prompts - 1 if call.kind is Kind.PROMPT else session.prompts
+        earlier_prompts = session.prompts if call.kind is Kind.START else session.prompts - 1
         sent = sent_handoffs.offered_to(context.store, session.project, session.id, now())
         location = Location.of(call.checkout) if call.checkout.root == session.worktree else Location()
         if earlier_prompts > 0:
@@ -103,7 +105,8 @@ class SessionBrief:
         timeout = _START_TIMEOUT_SECONDS if call.kind is Kind.START else _PROMPT_TIMEOUT_SECONDS / 2
         root = call.checkout_root(session)
         builder = builder_for(context, self._embedding, session.project, root, timeout, _recipient(call, session))
-        brief = builder.brief(handoff, sent, branch=call.checkout.branch, reader=session.id)
+        tokens = _brief_tokens(context, budget_bytes)
+        brief = builder.brief(handoff, sent, branch=call.checkout.branch, budget_tokens=tokens, reader=session.id)
         shown = (*brief.shown, ShownKind.SENT_HANDOFF.mark(sent.id)) if sent else brief.shown
         shown = (*shown, *_quoted_in(brief.text, handoff)) if handoff else shown
         offer = handoff.offer if handoff else None
@@ -157,6 +160,10 @@ class Hints:
         return call.record_hint(hint) if len(hint.text.encode()) <= budget_bytes else ""
 
 
+def _brief_tokens(context: Context, budget_bytes: int) -> int:
+    return min(context.settings.brief_tokens, budget_bytes // BYTES_PER_TOKEN)
+
+
 def _quoted_in(brief: str, handoff: Handoff) -> list[str]:
     """Return the entries for the handoff's findings and replies that the brief has in full."""
     summary = handoff.summary
@@ -169,9 +176,9 @@ def _quoted_in(brief: str, handoff: Handoff) -> list[str]:
     return list(map(ShownKind.IN_BRIEF.mark, events))
 
 
-def _with_history_file(brief: str, path: Path | None) -> str:
+def _with_history_file(brief: str, path: Path | None, budget_bytes: int) -> str:
     """Return the brief, with the place of the history file for a session that `afterword run` started."""
     if path is None:
         return brief
     note = fenced(f"The earlier conversation, with more detail than a handoff has, is in {path} (newest last).")
-    return join_lines(brief, note) if len(note.encode()) <= bytes_left(brief) else brief
+    return join_lines(brief, note) if len(note.encode()) <= bytes_left(brief, budget_bytes) else brief

@@ -31,6 +31,9 @@ class RecordedCall:
     is_new: bool = True
     # False if the agent cannot be given text here, or the hook no longer waits.
     wants_text: bool = True
+    max_bytes: int = MAX_BYTES
+    # True if the agent can be given text at no other hook.
+    is_briefed_after_tools: bool = False
 
     def session(self) -> Session | None:
         """Return the session as it is now. An earlier contributor may have changed it."""
@@ -67,13 +70,13 @@ def build_reply(call: RecordedCall, contributors: Iterable[Contributor]) -> str:
         return ""
     text = ""
     for contributor in contributors:
-        text = join_lines(text, contributor.contribute(call, bytes_left(text)))
+        text = join_lines(text, contributor.contribute(call, bytes_left(text, call.max_bytes)))
     return text
 
 
-def bytes_left(text: str) -> int:
+def bytes_left(text: str, max_bytes: int) -> int:
     """Return how many bytes a reply can take after this text and a line break."""
-    return MAX_BYTES - len(text.encode()) - 1 if text else MAX_BYTES
+    return max_bytes - len(text.encode()) - 1 if text else max_bytes
 
 
 def join_lines(*texts: str) -> str:

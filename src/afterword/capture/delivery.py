@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from afterword.agents import AGENTS
 from afterword.agents.agent import HOOKS_FOLDER
 from afterword.agents.payload import Payload
+from afterword.capture import hook_activity
 from afterword.capture.derived_events import capture_with_derived
 from afterword.capture.events import agent_role, clean_name, to_event
 from afterword.capture.opt_outs import current_pause
@@ -108,6 +109,7 @@ def read_call(call: HookCall, data_dir: DataDir, private: PrivateValues) -> Deli
     if agent is None or call.hook not in agent.hooks:
         return None
     parsed = agent.read_hook(agent.hooks[call.hook], call.payload)
+    hook_activity.record_call(data_dir, agent.name, call.hook, hook_activity.problem_in(call.payload.value, parsed))
     with_folders = (replace(raw, folder=call.folder) if raw.folder == HOOKS_FOLDER else raw for raw in parsed)
     raws = [raw for raw in with_folders if is_folder_name(raw.folder)]
     if not raws:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from afterword import agents
 from afterword.agents.agent import Agent
@@ -74,17 +75,17 @@ class HookHandler:
             log.warning("Not captured: %s", error)
             return "", f"Afterword captures nothing here: {error}"
         if delivery is None:
-            return self._reply(self._record_withheld(context, call, wants_text=wants_text)), ""
+            return self._reply(agent, self._record_withheld(context, call, wants_text=wants_text)), ""
         # What is spooled happened first, and a brief needs the last session's final events.
         with suppress(Unavailable):
             self.drain_spool(_DRAIN_SECONDS if kind in (Kind.START, Kind.PROMPT) else _TOOL_DRAIN_SECONDS)
         try:
-            text = self._reply(self._record(context, delivery, is_live=True, wants_text=wants_text))
+            text = self._reply(agent, self._record(context, delivery, is_live=True, wants_text=wants_text))
         except Unavailable as error:
             log.warning("A hook's call waits to be stored: %s", error)
             self._recorder.spool_delivery(delivery)
             wants_brief = kind is Kind.START and wants_text
-            text = self._brief.without_writing(context, delivery.checkout) if wants_brief else ""
+            text = self._brief.without_writing(context, delivery.checkout, agent.max_reply_bytes) if wants_brief else ""
             notice = f"Afterword cannot save this session for now: {error}" if delivery.events else ""
             return text, notice
         notice = self._start_notice(call, delivery) if kind is Kind.START else ""
@@ -143,14 +144,17 @@ class HookHandler:
             wants_text=wants_text,
         )
 
-    def _reply(self, call: RecordedCall | None) -> str:
+    def _reply(self, agent: Agent | None, call: RecordedCall | None) -> str:
+        if call and agent:
+            is_late = agent.adds_context_only_after_tools()
+            call = replace(call, max_bytes=agent.max_reply_bytes, is_briefed_after_tools=is_late)
         return build_reply(call, self._contributors) if call else ""
 
     def _accept_spooled(self, delivery: Delivery) -> None:
         """Record a delivery whose hook no longer waits for a reply."""
         actor = Actor(LOCAL_USER, Origin.AGENT, delivery.events[0].role if delivery.events else "")
         call = self._record(self._make_context(actor), delivery, is_live=False, wants_text=False)
-        self._reply(call)  # Nobody reads it, but a prompt still claims its handoff.
+        self._reply(None, call)  # Nobody reads it, but a prompt still claims its handoff.
         session = call.session() if call and call.kind is Kind.START and not call.subagent else None
         if session and session.briefed:  # The hook gave up waiting, so the brief never arrived.
             self._owners_store.commit([Briefing(session.project, session.id, owed=True)], actor)

@@ -72,7 +72,10 @@ class Status(TypedDict):
 @commands.add("status", JsonArguments)
 def show_status(arguments: JsonArguments) -> None:
     """Print the state of the server and of the agents."""
+    from afterword.admin.drift import find_drift
+
     status: Status = call("GET", "/v1/status")
+    status["warnings"] += [f"{each.message} {each.fix}" for each in find_drift(find_data_dir())]
     # Only the text names the agents, whose configs are slow to read.
     if arguments.json:
         print_json(status)

@@ -15,6 +15,8 @@ from afterword.agents.config import plan
 from afterword.agents.config.edits import JsonEdit
 from afterword.agents.config.entries import Part, mcp_server_entry
 from afterword.agents.config.launchers import launchers_of, write_launchers
+from afterword.agents.names import agent_name
+from afterword.capture import hook_activity
 from afterword.cli.arguments import JsonArguments, option, switch
 from afterword.cli.client import call, start_server, stop_server
 from afterword.cli.command import Commands
@@ -92,6 +94,7 @@ def setup(arguments: SetupArguments) -> None:
             plan.apply(data_dir, change)
         return report.close(applied=fetches_model or bool(changes))
     _connect_agents(data_dir, report, agents, changes)
+    _expect_hooks(data_dir, agents if only is not Part.MCP else [], changes)
     service_note = service.install(data_dir) if service_plan.step else service_plan.note
     if service_note:
         report.say(service_note)
@@ -117,6 +120,8 @@ def uninstall(arguments: ConfigArguments) -> None:
         return report.close(applied=False)
     for change in changes:
         plan.apply(data_dir, change)
+        if arguments.only != Part.MCP:
+            hook_activity.forget(data_dir, change.agent.name)
     if removes_everything:
         service.remove(data_dir)
         # Agents that are still running would start the server again through these.
@@ -128,19 +133,31 @@ def uninstall(arguments: ConfigArguments) -> None:
     return report.close(applied=True)
 
 
+def _expect_hooks(data_dir: DataDir, agents: list[Agent], changes: list[plan.ConfigChange]) -> None:
+    """Start to watch for these agents' hook calls. What is known of one whose config has not changed stays."""
+    unchanged = {each.agent for each in hook_activity.activities(data_dir)} - {each.agent.name for each in changes}
+    for agent in agents:
+        if agent.hooks and agent.name not in unchanged:
+            hook_activity.record_setup(data_dir, agent.name)
+
+
 def _choose_agents(arguments: ConfigArguments, default: Iterable[Agent]) -> tuple[list[Agent], Part | None]:
     """Return the agents that --agent names, or else `default`, and the part that --only names."""
-    agents = plan.named_agents(arguments.agents) or ([] if arguments.rules else list(default))
+    agents = plan.named_agents(list(map(agent_name, arguments.agents))) or ([] if arguments.rules else list(default))
     return agents, Part(arguments.only) if arguments.only else None
 
 
 def _choose_agents_to_set_up(data_dir: DataDir, arguments: ConfigArguments) -> tuple[list[Agent], Part | None]:
-    """Return the named or else the detected agents. The error for an unknown name shows how to add any MCP client."""
+    """Return the named or else the detected agents, and those whose config they share.
+
+    The error for an unknown name shows how to add any MCP client.
+    """
     try:
-        return _choose_agents(arguments, plan.detected_agents())
+        agents, only = _choose_agents(arguments, plan.detected_agents())
     except Invalid as error:
         other = f"For any other MCP client, add this to its config:\n{_prepare_mcp_snippet(data_dir, arguments)}"
         raise Invalid(f"{error}\n{other}") from error
+    return plan.named_agents([name for agent in agents for name in (agent.name, *agent.shares_config_of)]), only
 
 
 def _instructions_file_agents(arguments: ConfigArguments) -> list[Agent]:

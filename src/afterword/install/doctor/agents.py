@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from afterword.admin.drift import find_drift
 from afterword.agents import AGENTS, claude_code
 from afterword.agents.agent import Agent
 from afterword.agents.config import plan
@@ -26,7 +27,11 @@ _MCP_TIMEOUT = 90
 def check_configs(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check each agent's config, and that capture is not switched off in this shell."""
     detected = {agent.name for agent in plan.detected_agents()}
+    detected |= {shared for name in detected for shared in AGENTS[name].shares_config_of}
     results = [each for agent in AGENTS.values() for each in _check_config(data_dir, agent, agent.name in detected)]
+    drift = [CheckResult(each.agent, Severity.WARNING, each.message, each.fix) for each in find_drift(data_dir)]
+    drifting = {each.check for each in drift}
+    results = [each for each in results if each.severity is not Severity.OK or each.check not in drifting] + drift
     none = CheckResult(
         "agents", Severity.WARNING, "No coding agent was found.", "Install one, then run `afterword setup`."
     )

@@ -5,7 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from afterword.agents import claude_code, codex, opencode
+from afterword.agents import claude_code, codex
 from afterword.agents.agent import Agent
 from afterword.agents.config import plan
 from afterword.install.doctor.codex_trust import list_hooks
@@ -32,8 +32,6 @@ def _why_hooks_do_not_run(agent: Agent) -> str:
             return codex.why_hooks_are_off(agent.config_folder()) or _codex_obstacle(agent.program, step)
         case claude_code.NAME:
             return step or _claude_code_obstacle(agent.program, agent.config_folder() / "settings.json")
-        case opencode.NAME:
-            return step or _opencode_obstacle(agent.program)
     return step
 
 
@@ -63,17 +61,6 @@ def _claude_code_obstacle(program: str, settings: Path) -> str:
         if str(settings) in line and not _SKIPPED_ENTRY.search(line):
             return f"Claude Code rejects its settings, and our hooks with them: {line[2:].rstrip('.')}. Correct that."
     return ""
-
-
-def _opencode_obstacle(program: str) -> str:
-    """Return a message if the installed OpenCode is too new to load the plugin."""
-    version = re.search(r"(\d+)\.\d+\.\d+", _run_for_output([program, "--version"]))
-    if version is None or int(version[1]) < 2:
-        return ""
-    return (
-        f"OpenCode {version[0]} does not load Afterword's plugin, so it has the MCP tools but no brief, "
-        "and its sessions are not recorded. Use OpenCode 1 for those."
-    )
 
 
 def _run_for_output(command: list[str], **variables: str) -> str:
