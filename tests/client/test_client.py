@@ -162,7 +162,7 @@ def test_a_server_that_is_away_or_cannot_start(mock_server, tmp_path, monkeypatc
 
     monkeypatch.setenv("AFTERWORD_HOME", str(tmp_path))
     (tmp_path / "config.toml").write_text("prot = 1")
-    assert "unknown field `prot`" in failure(Client("p").context)[1]
+    assert "`prot` is not a setting" in failure(Client("p").context)[1]
 
     monkeypatch.setenv("AFTERWORD_HOME", "data")
     assert "absolute path" in failure(Client)[1]

@@ -296,7 +296,7 @@ def test_a_folder_of_markdown(inside, tmp_path):
     assert "Text between rules" in by_title["ruled"].text and by_title["Long (part 2)"].text.endswith("walrus")
     assert inside.store.broken_links(by_title["ruled"].project) == []
     assert {Path(skip.what).name: skip.reason for skip in result.left_out} == {
-        "binary.md": "It is not text.",
+        "binary.md": "It is not text, or its encoding is unclear. Save it as UTF-8.",
         "empty.md": "It is empty.",
         "link.md": "It is a symbolic link.",
     }

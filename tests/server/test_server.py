@@ -210,8 +210,8 @@ def test_a_path_too_long_for_a_socket(tmp_path):
     ("config", "variables", "cause"),
     [
         ("port = ", {}, "config.toml cannot be read as TOML"),
-        ("prot = 1", {}, "unknown field `prot`"),
-        ("brief_tokens = -1", {}, "$.brief_tokens"),
+        ("prot = 1", {}, "`prot` is not a setting"),
+        ("brief_tokens = -1", {}, "`brief_tokens` must be a whole number of at least 100"),
         ("", {"AFTERWORD_PORT": "http"}, "AFTERWORD_PORT"),
     ],
 )

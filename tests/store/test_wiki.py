@@ -75,7 +75,7 @@ def test_an_edit_saved_by_rename_is_picked_up_once(inside, note):
 @pytest.mark.parametrize(
     ("front", "problem"),
     [
-        ("title: Plan: phase 2", "not valid YAML on line 2"),
+        ("links: [{to: a b: c}]", "not valid YAML on line 2"),
         ("confidence: 7", "`confidence` in its front matter must be a number from 0 to 1"),
         ("stale_after: 01/02/2027", "a date like 2027-01-31"),
         ("a: " + "[" * 60 + "]" * 60, "nested more than 50 deep"),
@@ -147,7 +147,7 @@ def test_a_page_of_any_style_can_be_forgotten(inside, note, text):
 
 
 def test_a_broken_page_is_not_written_over(inside, note):
-    broken = edit(inside, note, "status: active", "status: a: b").read_text()
+    broken = edit(inside, note, "status: active", "status: [a").read_text()
 
     with pytest.raises(Invalid, match="not valid YAML"):
         inside.do(edit_ops.forget, id=note.id)

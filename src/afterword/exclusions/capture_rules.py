@@ -7,7 +7,6 @@ from functools import cache, lru_cache
 from itertools import chain
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
@@ -16,6 +15,7 @@ from afterword.exclusions.patterns import Patterns
 from afterword.model.errors import Invalid
 from afterword.support.files import signature
 from afterword.support.settings import read_toml
+from afterword.support.typed_values import convert_fields
 from afterword.text.strings import possible_path
 
 FILE_NAME = ".afterword.toml"
@@ -83,7 +83,7 @@ def rules_file_in(folder: str) -> RulesFile | None:
 def _read_rules_file(path: Path, _signature: tuple[int, ...]) -> RulesFile:
     """Read and validate a rules file. The signature is only there to make the cache notice a change."""
     try:
-        written = msgspec.convert(read_toml(path), RulesFile)
+        written = RulesFile(**convert_fields(read_toml(path), RulesFile))
     except ValueError as error:
         raise Invalid(
             f"{path}: {error}.", fix="It takes `project`, and under [capture] `enabled`, `exclude` and `allow`."

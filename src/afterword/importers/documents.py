@@ -8,14 +8,19 @@ from typing import NamedTuple
 
 from afterword.agents.payload import Payload
 from afterword.model.errors import Invalid
-from afterword.store.page import MAX_FRONT_MATTER, MAX_NESTING, load, split
-from afterword.support.settings import parse_toml
+from afterword.store.front_matter import load_toml, repair, split_toml
+from afterword.store.page import MAX_NESTING, load, split
 from afterword.support.text_io import read_user_text
+from afterword.text.keys import plain_key
 from afterword.text.markdown import trim
 
 MAX_FILE = 4 * 1024 * 1024
 _FIELD = re.compile(r"^[ \t]*([\w-]+):[ \t]+(.+)$", re.MULTILINE)
-_TOML_FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
+# YAML takes `tags: #a #b` for a comment.
+_BARE_TAGS = re.compile(r"^(tags?:[ \t]+|[ \t]*-[ \t]+)(#[\w/][^\n\"\\]*)$", re.MULTILINE | re.IGNORECASE)
+# What a template has left unfilled: Obsidian's and Templater's.
+_PLACEHOLDER = re.compile(r"(?:\[\[)?(?:\{\{[^{}]*\}\}|<%[^%]*%>)(?:[ T](?:\{\{[^{}]*\}\}|<%[^%]*%>))*(?:\]\])?")
+_NO_VALUE = ("", "null", "~")
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 _HEADING = re.compile(r"(?:#{1,6}|={1,6}) +(\S.*)")
 _UNDERLINE = re.compile(r"(?:={3,}|-{3,}|~{4,}|\^{3,}|\*{4,})\s*")
@@ -26,6 +31,15 @@ class Document(NamedTuple):
 
     fields: Payload
     body: str
+
+    def entries(self, *names: str) -> list[tuple[str, str]]:
+        """Return the key as typed and the value of each of these fields that is filled in, in the order of `names`."""
+        filled = [(plain_key(key), key, value) for key, value in flattened(self.fields) if is_filled_in(value)]
+        return [(key, value) for name in map(plain_key, names) for plain, key, value in filled if plain == name]
+
+    def text(self, *names: str) -> str:
+        """Return the value of the first of these fields that is filled in, however its key is spelt, or ""."""
+        return next((value for _, value in self.entries(*names)), "")
 
 
 class Section(NamedTuple):
@@ -46,20 +60,21 @@ def read_text(path: Path, limit: int = MAX_FILE) -> str:
     except OSError as error:
         raise Invalid(f"It cannot be read: {error.strerror}.") from error
     except UnicodeError as error:
-        raise Invalid("It is not text.") from error
+        raise Invalid("It is not text, or its encoding is unclear.", fix="Save it as UTF-8.") from error
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_document(text: str) -> Document:
     """Split a text into its YAML or TOML front matter and its body. Of malformed YAML, take what can be read."""
-    if toml := _TOML_FRONT_MATTER.match(text[:MAX_FRONT_MATTER]):
-        with suppress(ValueError, RecursionError):
-            return Document(Payload(parse_toml(toml[1])), trim(text[toml.end() :]))
+    if toml := split_toml(text):
+        with suppress(Invalid):
+            return Document(Payload(load_toml(toml[0])), trim(toml[1]))
     front, body = split(text)
+    front = repair(_BARE_TAGS.sub(r'\1"\2"', front))
     try:
         fields = load(front)
     except Invalid:
-        # Models write `description: Plan: phase 2`, which is no YAML. Or it was only text between two rules.
+        # A value may be unfinished. Or it was only text between two rules.
         fields = {}
         for entry in filter(str.strip, re.split(r"\n(?=\w)", front)):
             try:
@@ -72,9 +87,9 @@ def parse_document(text: str) -> Document:
     return Document(Payload(fields), trim(body))
 
 
-def plain_key(key: str) -> str:
-    """Return one spelling for `Superseded-By`, `superseded_by` and `supersededBy`."""
-    return re.sub("[-_ ]", "", key.lower())
+def is_filled_in(value: str) -> bool:
+    """Return whether a field's value is more than nothing, or than a template's placeholder."""
+    return value.lower() not in _NO_VALUE and not _PLACEHOLDER.fullmatch(value)
 
 
 def flattened(fields: Payload) -> Iterator[tuple[str, str]]:

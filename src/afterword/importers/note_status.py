@@ -5,9 +5,13 @@ Each function returns the word for that status, in lower case, or "" if the note
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from afterword.agents.payload import Payload
-from afterword.importers.documents import flattened, plain_key, sections
+from afterword.importers.documents import flattened, is_filled_in, sections
+from afterword.model.errors import Invalid
+from afterword.model.front_matter_dates import parse_front_matter_date
+from afterword.text.keys import plain_key
 from afterword.text.markdown import MASK, mask_code
 
 _ENDED = (
@@ -78,7 +82,8 @@ _TABLE_OF_ONE_ROW = re.compile(r"^(\|.*)\n\|[-:| ]+\n(\|.*)$(?!\n\|)", re.MULTIL
 def status_of_note(fields: Payload, title: str, body: str, folders: tuple[str, ...] = ()) -> str:
     """Return a note's status by its front matter, its text or its title, or else by a folder that it is in."""
     status = status_in_fields(fields) or status_in_text(body) or _matched_label(_TITLE.search(title.lower()))
-    has_own_status = any(is_status_key(key) for key, _ in flattened(fields)) or any(_declarations(body))
+    has_own_status = any(is_status_key(key) and is_filled_in(value) for key, value in flattened(fields))
+    has_own_status = has_own_status or any(_declarations(body))
     if status or has_own_status:
         return status
     return next(filter(None, (_matched_label(_FOLDER.fullmatch(folder.lower())) for folder in folders)), "")
@@ -99,12 +104,18 @@ def _status_in_field(key: str, value: str) -> str:
         return _status_in_value(value)
     name = _bare_key(key)
     if name in ("tags", "tag", "labels"):
-        return next(filter(None, (_matched_label(_TAG.fullmatch(tag)) for tag in re.split("[, ]+", value))), "")
-    if value.strip() in _UNSET:
+        return next(filter(None, (_matched_label(_TAG.fullmatch(tag)) for tag in re.split(r"[][,; ]+", value))), "")
+    if value.strip() in _UNSET or not is_filled_in(value):
         return ""
     # A flag is true or has a date. Other values are about something else, as in `rejected: MongoDB, MySQL`.
-    is_set = value in ("true", "yes", "on") or value[0].isdigit()
+    is_set = value in ("true", "yes", "y", "on") or value[0].isdigit() or _is_date(value)
     return _matched_label(_SUCCESSOR_KEY.fullmatch(name) or (_FLAG_KEY.fullmatch(name) if is_set else None))
+
+
+def _is_date(value: str) -> bool:
+    with suppress(Invalid):
+        return bool(parse_front_matter_date(value))
+    return False
 
 
 def _bare_key(key: str) -> str:

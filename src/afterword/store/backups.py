@@ -27,7 +27,7 @@ _MANIFEST = "afterword-backup.json"
 _PARTS = ("format", "config.toml", "journal", "wiki", "spool")
 _MAX_MANIFEST_BYTES = 10_000
 # They may hold a password, and would turn a restored store to the database of the old one.
-_URL_SETTINGS = re.compile(r"(?m)^.*\b(?:database|cache)_url\b.*\n?")
+_URL_SETTINGS = re.compile(r"(?im)^.*\b(?:data[-_ ]?base|cache)[-_ ]*url\b.*\n?")
 _UNCHANGED = "Nothing was changed."
 
 

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import msgspec
@@ -10,7 +10,9 @@ import yaml
 from msgspec.structs import replace
 
 from afterword.model.errors import Invalid
+from afterword.model.front_matter_dates import parse_front_matter_date
 from afterword.model.memory import Anchor, Link, LinkType, Memory, MemoryType, Origin, Scope, Source, Status, Trigger
+from afterword.support.typed_values import BOOLEANS
 from afterword.text.conflict_markers import adds_markers
 from afterword.text.strings import headline
 
@@ -22,7 +24,7 @@ _SESSION, _EVENT, _MEMORY = "afterword:session", "afterword:event", "afterword:m
 _IMPORT = "afterword:import"
 _LABELS = {"type": MemoryType, "status": Status, "scope": Scope, "origin": Origin, "source": Source}
 _OWN_KEY_TYPES: dict[str, Any] = {"trigger": Trigger, "slot": str, "max_length": Annotated[int, msgspec.Meta(ge=1)]}
-_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_EMPTY: tuple[object, ...] = ("", "null", "~", [], [""])
 # Reads every scalar as the text that was typed, so that `id: 0123` or `title: no` stays what it says.
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
@@ -31,7 +33,7 @@ _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 def render(memory: Memory) -> str:
     """Return a new page for the memory."""
     _refuse_markers(memory, "")
-    return f"---\n{_dump(_front_matter(memory))}---\n\n{memory.text}\n"
+    return f"---\n{dump(_front_matter(memory))}---\n\n{memory.text}\n"
 
 
 def revise(page: str, old: Memory, new: Memory) -> str:
@@ -43,20 +45,20 @@ def revise(page: str, old: Memory, new: Memory) -> str:
     front, body = split(page)
     before, after = _front_matter(old), _front_matter(new)
     changed = {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
-    root = yaml.compose(front, _Loader)
+    root = compose(front)
     if not _has_a_line_for_each_key(front, root):
-        front = _dump(load(front))
-        root = yaml.compose(front, _Loader)
+        front = dump(load(front))
+        root = compose(front)
     lines = front.splitlines(keepends=True)
     for key, value in reversed(root.value if root else []):
         if key.value in changed:
             end = value.end_mark
             last = end.line + 1 if end.column > 0 else end.line
-            lines[key.start_mark.line : last] = [_dump({key.value: changed.pop(key.value)})]
+            lines[key.start_mark.line : last] = [dump({key.value: changed.pop(key.value)})]
     if root is None:
         changed = {"type": after["type"], "id": new.id, **changed}
     text = body if new.text == old.text else f"\n{new.text}\n"
-    return f"---\n{''.join(lines)}{_dump(changed)}---\n{text}"
+    return f"---\n{''.join(lines)}{dump(changed)}---\n{text}"
 
 
 def _refuse_markers(memory: Memory, before: str) -> None:
@@ -90,20 +92,22 @@ def declared(page: str, key: str) -> str:
 def parse(page: str, blank: Memory) -> Memory:
     """Return the memory that a page describes, taking from `blank` whatever it leaves out."""
     front, body = split(page)
-    fields = {key: value for key, value in load(front).items() if value not in ("", "null", "~")}
+    fields = {key: value for key, value in load(front).items() if value not in _EMPTY}
     text = body.strip("\n").rstrip()
     found: dict[str, Any] = {"text": text, "title": headline(text) or blank.title}
     for key, labels in _LABELS.items():
         # Other tools have types and statuses of their own. Theirs stay in the page, and ours default.
         with suppress(ValueError):
-            found[key] = labels(str(fields.get(key)).lower())
+            found[key] = labels(_parse_text(fields.get(key)).strip("[]#").lower())
     for key, (name, read, expected) in _READERS.items():
         if key in fields:
             try:
                 found[name] = read(fields[key])
             except (ValueError, TypeError, KeyError, OverflowError) as error:
                 raise Invalid(f"`{key}` in its front matter must be {expected}.") from error
-    with suppress(ValueError, TypeError, KeyError, OverflowError):
+            except Invalid as error:
+                raise Invalid(f"`{key}` in its front matter must be {expected}. {error}") from error
+    with suppress(Invalid, ValueError, TypeError, KeyError, OverflowError):
         found["created"] = _parse_time(fields["generated"]["at"])
     # Other tools may use these keys in ways of their own.
     for key, shape in _OWN_KEY_TYPES.items():
@@ -153,7 +157,14 @@ def split(page: str) -> tuple[str, str]:
     return (match[1], page[match.end() :]) if match else ("", page)
 
 
-def _dump(fields: dict[str, Any]) -> str:
+def compose(front: str) -> yaml.Node | None:
+    """Return the nodes of front matter that `load` takes, with their positions."""
+    root: yaml.Node | None = yaml.compose(front, _Loader)
+    return root
+
+
+def dump(fields: dict[str, Any]) -> str:
+    """Return the fields that have a value as YAML."""
     present = {key: value for key, value in fields.items() if value is not None}
     return yaml.dump(present, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000) if present else ""
 
@@ -194,30 +205,57 @@ def _check_shape(front: str) -> None:
 
 
 def _parse_text(value: object) -> str:
+    """Parse a single value. Obsidian makes a list of it when its property has that type."""
+    match value:
+        case [[str(name)]]:  # YAML reads a wikilink without quotes as a list in a list.
+            return f"[[{name}]]"
+        case [str(only)]:
+            return only.strip()
     return msgspec.convert(value, str).strip()
 
 
-def _parse_fraction(value: str) -> float:
-    if not 0 <= (number := float(value)) <= 1:
+def _parse_fraction(value: object) -> float:
+    text = _parse_text(value).replace(",", ".")
+    number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    if not 0 <= number <= 1:
         raise ValueError(value)
     return number
 
 
-def _parse_time(value: str) -> datetime:
-    is_day = len(value) == len("2000-01-01")
-    moment = datetime.combine(date.fromisoformat(value), time()) if is_day else datetime.fromisoformat(value)
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+def _parse_time(value: object) -> datetime:
+    text = _parse_text(value)
+    # Our own pages have ISO 8601, which does not depend on this machine's zone. Python would misread a long number.
+    if not text.isdigit():
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text)
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return parse_front_matter_date(text, is_utc=True)
 
 
 def _parse_anchors(value: object) -> tuple[Anchor, ...]:
-    return msgspec.convert(value, tuple[Anchor, ...])
+    """Parse the anchors, which may be bare paths."""
+    if isinstance(value, str):
+        value = msgspec.json.decode(value) if value.startswith(("[", "{")) else value.split(",")
+    listed = value if isinstance(value, list) else [value]
+    return tuple(
+        Anchor(each.strip()) if isinstance(each, str) else msgspec.convert(each, Anchor)
+        for each in listed
+        if each not in _EMPTY
+    )
+
+
+def _parse_target(value: object) -> str:
+    """Parse a link's target: an id, or a wikilink to an id or to a page whose name ends in one."""
+    text = _parse_text(value)
+    link = re.fullmatch(r"\[\[(?:[^|#]*[-/])?([0-9a-f]{12})(?:\.md)?(?:[|#].*)?\]\]", text)
+    return link[1] if link else text
 
 
 def _parse_links(value: object) -> tuple[Link, ...]:
     """Parse the typed links. Other tools keep plain lists under this key, which are ignored."""
     typed = [item for item in value if isinstance(item, dict) and "to" in item] if isinstance(value, list) else []
     return tuple(
-        Link(LinkType(re.sub("[ _]", "-", _parse_text(item["type"]).lower())), _parse_text(item["to"]))
+        Link(LinkType(re.sub("[ _]", "-", _parse_text(item["type"]).lower())), _parse_target(item["to"]))
         for item in typed
     )
 
@@ -228,7 +266,7 @@ _READERS: dict[str, tuple[str, Any, str]] = {
     "key": ("key", _parse_text, "text"),
     "confidence": ("confidence", _parse_fraction, "a number from 0 to 1, like 0.8"),
     "importance": ("importance", _parse_fraction, "a number from 0 to 1, like 0.5"),
-    "pinned": ("pinned", lambda value: _BOOLEANS[str(value).lower()], "true or false"),
+    "pinned": ("pinned", lambda value: BOOLEANS[_parse_text(value).lower()], "true or false"),
     "anchors": ("anchors", _parse_anchors, "a list like [{file: src/app.py}]"),
     "links": ("links", _parse_links, f"a list like [{{type: fixes, to: ID}}], with types from {', '.join(LinkType)}"),
     "stale_after": ("expires", _parse_time, "a date like 2027-01-31"),

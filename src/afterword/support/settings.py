@@ -7,22 +7,41 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-import msgspec
 from msgspec import Meta, Struct
 
 from afterword.model.decay import HalfLives
 from afterword.model.errors import Invalid
 from afterword.support.data_dir import DataDir
 from afterword.support.text_io import read_user_text
+from afterword.support.typed_values import convert_fields, nearest_name
+from afterword.text.keys import plain_key
 
 Weight = Annotated[float, Meta(ge=0, le=100)]
 Days = Annotated[float, Meta(ge=0, le=36500)]
-Url = Annotated[str, Meta(pattern=r"^(https?://[^\s/@\[\]]+(/\S*)?|https?://\[::1\]\S*)?$")]
+Url = Annotated[
+    str,
+    Meta(
+        pattern=r"^(https?://[^\s/@\[\]]+(/\S*)?|https?://\[::1\]\S*)?$",
+        description="a URL that starts with http:// or https://, without a user or password",
+    ),
+]
+Host = Annotated[str, Meta(pattern=r"^[\w.:%-]+$", description="a host name or an IP address")]
+PublicUrl = Annotated[
+    str, Meta(pattern=r"^(https?://[\w.:\[\]-]+/?)?$", description="a URL like https://example.com, without a path")
+]
 MAX_TOML = 1024 * 1024
 _MAX_KEY_PARTS = 100
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _LONG_KEY = rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{_MAX_KEY_PARTS}}}"
 LLM_USES = ("compress", "pages", "facts", "rules", "reflect", "dream")
+LlmUses = Annotated[str, Meta(pattern=rf"^({'|'.join(LLM_USES)}|,| )*$", description=f"any of {', '.join(LLM_USES)}")]
+Toolsets = Annotated[str, Meta(pattern=r"^(curation|coordination|,| )*$", description="curation, coordination or both")]
+# The settings that hold several names.
+_NAME_LISTS = ("llmuses", "mcptoolsets")
+# Variables that are no settings, though their names are close to one.
+_KEY_VARIABLES = ("AFTERWORD_LLM_KEY", "AFTERWORD_EMBEDDING_KEY")
+# A variable's name is misspelt if it is this close to a setting's: about one letter in ten is wrong.
+_MISSPELT_SIMILARITY = 0.88
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -30,9 +49,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
     port: Annotated[int, Meta(ge=0, le=65535)] = 7394
     """For REST and MCP over HTTP; 0 picks any. If it is taken, another is used and `status` says so."""
-    host: Annotated[str, Meta(pattern=r"^[\w.:%-]+$")] = "127.0.0.1"
+    host: Host = "127.0.0.1"
     """The address to listen on."""
-    public_url: Annotated[str, Meta(pattern=r"^(https?://[\w.:\[\]-]+/?)?$")] = ""
+    public_url: PublicUrl = ""
     """The URL that a proxy serves it under, without a path."""
     tls_cert: str = ""
     """A PEM certificate chain, absolute or from the data dir. With it the port speaks only HTTPS."""
@@ -65,7 +84,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """Whether general preferences reach other projects."""
     native_memory: bool = True
     """Whether what Claude Code, Codex and Gemini CLI keep in their own memory files reaches the other agents."""
-    mcp_toolsets: Annotated[str, Meta(pattern=r"^(curation|coordination|,| )*$")] = ""
+    mcp_toolsets: Toolsets = ""
     """`curation` and `coordination`, in one string, give agents more tools."""
 
     half_life_episodic_days: Days = 30
@@ -83,7 +102,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """The provider's name for a model."""
     llm_url: Url = ""
     """Another server that speaks the provider's protocol."""
-    llm_uses: Annotated[str, Meta(pattern=rf"^({'|'.join(LLM_USES)}|,| )*$")] = "compress, pages, facts, rules, dream"
+    llm_uses: LlmUses = "compress, pages, facts, rules, dream"
     """Any of these, and `reflect`, in one string."""
     llm_daily_tokens: Annotated[int, Meta(ge=0)] = 200_000
     """The most that is spent in a UTC day."""
@@ -173,21 +192,36 @@ def _saved_url(path: Path) -> str:
 
 def load_settings(data_dir: DataDir) -> Settings:
     """Return the settings from the data dir and the environment, or raise Invalid."""
-    names = Settings.__struct_fields__
-    values: dict[str, Any] = {}
     sources: dict[str, dict[str, Any]] = {}
     if data_dir.database_url.exists():  # `migrate` left it, for the servers that hooks start.
         sources[str(data_dir.database_url)] = {"database_url": _saved_url(data_dir.database_url)}
     sources[str(data_dir.config)] = read_toml(data_dir.config) if data_dir.config.exists() else {}
-    for name in names:
-        variable = f"AFTERWORD_{name.upper()}"
-        if os.environ.get(variable):
-            sources[variable] = {name: os.environ[variable]}
-    settings = Settings()
-    for source, given in sources.items():
-        values |= given
+    values: dict[str, Any] = {}
+    for source, given in (sources | _variables()).items():
+        joined = {key: _joined(value) if plain_key(key) in _NAME_LISTS else value for key, value in given.items()}
         try:
-            settings = msgspec.convert(values, Settings, strict=False)
-        except msgspec.ValidationError as error:
+            values |= convert_fields(joined, Settings)
+        except ValueError as error:
             raise Invalid(f"{source}: {error}.", fix="docs/reference/settings.md lists the settings.") from error
-    return settings
+    return Settings(**values)
+
+
+def _variables() -> dict[str, dict[str, Any]]:
+    """Return the setting and the value of each AFTERWORD_* variable. Raise Invalid for one that is misspelt."""
+    found = {}
+    for variable, value in os.environ.items():
+        prefix, _, rest = variable.partition("_")
+        if prefix.upper() != "AFTERWORD" or variable in _KEY_VARIABLES or not value.strip():
+            continue
+        if name := nearest_name(rest, Settings.__struct_fields__, _MISSPELT_SIMILARITY):
+            if variable != (meant := f"AFTERWORD_{name.upper()}"):
+                raise Invalid(f"The variable {variable} is not a setting.", fix=f"Rename it to {meant}, or unset it.")
+            found[variable] = {name: value}
+    return found
+
+
+def _joined(names: object) -> object:
+    """Return a list of names, or a string of them, as one string in lower case."""
+    if isinstance(names, list):
+        names = ", ".join(map(str, names))
+    return names.lower() if isinstance(names, str) else names

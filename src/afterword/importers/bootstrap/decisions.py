@@ -30,9 +30,10 @@ def drafts(repository: Repository) -> Iterator[Draft]:
 
 def _draft(repository: Repository, file: str) -> Draft | None:
     """Return the draft of one record, or None if it has no title, is not in force or is boilerplate."""
-    fields, body = parse_document(repository.prose(file))
+    page = parse_document(repository.prose(file))
+    fields, body = page
     parts = list(sections(body))
-    title = plain_text(fields.text("title") or next((heading for heading, _ in parts if heading), ""))
+    title = plain_text(page.text("title") or next((heading for heading, _ in parts if heading), ""))
     # Every log that adr-tools starts begins with that one.
     if not title or status_of_note(fields, title, body) or "record architecture decisions" in title.lower():
         return None

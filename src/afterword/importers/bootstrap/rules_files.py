@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from afterword.importers.bootstrap.repository import Repository
-from afterword.importers.documents import flattened, parse_document, sections
+from afterword.importers.documents import parse_document, sections
 from afterword.importers.note_status import status_in_fields
 from afterword.importers.upsert import Draft
 from afterword.text.strings import clip
@@ -31,7 +31,8 @@ def drafts(repository: Repository) -> Iterator[Draft]:
     for pattern in _PATTERNS:
         texts: dict[str, str] = {}
         for file in repository.find(pattern)[:_MAX_IN_A_FOLDER]:
-            fields, body = parse_document(repository.prose(file))
+            page = parse_document(repository.prose(file))
+            fields, body = page
             if (
                 body
                 and body not in seen
@@ -39,7 +40,7 @@ def drafts(repository: Repository) -> Iterator[Draft]:
                 and not status_in_fields(fields)
             ):
                 seen.add(body)
-                scope = ", ".join(value for key, value in flattened(fields) if key in _SCOPE_KEYS and value)
+                scope = ", ".join(value for _, value in page.entries(*_SCOPE_KEYS))
                 texts[file] = f"For {scope}:\n\n{body}" if scope else body
         if texts:
             place = pattern.partition("*")[0]

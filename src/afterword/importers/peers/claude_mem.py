@@ -1,7 +1,9 @@
 """Reads claude-mem 13: its database, or what its export script writes. A table or a column may be missing."""
 
 import heapq
+import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +12,7 @@ from afterword.agents import AGENTS, claude_code, claude_code_tools
 from afterword.agents.agent import folder_from
 from afterword.agents.payload import Payload
 from afterword.agents.tool_calls import tool_call_event
+from afterword.importers.documents import read_text
 from afterword.importers.peers.peer import (
     ImportedEvent,
     ImportedMemory,
@@ -27,10 +30,12 @@ from afterword.importers.peers.peer import (
 )
 from afterword.importers.peers.storage import is_database, open_database, read_export
 from afterword.importers.upsert import Draft
+from afterword.model.errors import Invalid
 from afterword.model.event import Kind, RawEvent
 from afterword.model.memory import MemoryType
 
 NAME = "claude-mem"
+_DATA_DIR = "CLAUDE_MEM_DATA_DIR"
 _IN_EXPORT = {"sdk_sessions": "sessions", "session_summaries": "summaries", "user_prompts": "prompts"}
 _SUMMARY_COLUMNS = ("investigated", "learned", "completed", "next_steps", "notes")
 # Each with its name in older schemas.
@@ -151,10 +156,19 @@ def _summary_draft(row: Payload, id: str) -> Draft:
     )
 
 
+def _database() -> Path:
+    """Return where claude-mem keeps its database: by its variable, else by its settings, which may be under `env`."""
+    folder = ".claude-mem"
+    with suppress(Invalid):
+        settings = Payload.parse(read_text(Path.home() / folder / "settings.json"))
+        folder = os.path.expanduser((settings["env"] or settings).text(_DATA_DIR)) or folder
+    return folder_from(_DATA_DIR, folder, "claude-mem.db")()
+
+
 PEER = Peer(
     name=NAME,
     label="claude-mem's data",
     recognises=recognises,
     read=read,
-    places=lambda: [folder_from("CLAUDE_MEM_DATA_DIR", ".claude-mem", "claude-mem.db")()],
+    places=lambda: [_database()],
 )

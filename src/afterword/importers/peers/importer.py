@@ -127,6 +127,10 @@ class PeerImport:
             raise Invalid("They have expired at their source.")
         if record.relink:
             draft = replace(draft, text=record.relink(draft.text, upserter.link_name))
+            # The same file is never an older copy of itself, whatever date it now gives.
+            stored = self._store.memory(upserter.id_of(draft)) if os.path.isabs(draft.id) else None
+            if stored and draft.time:
+                draft = replace(draft, time=max(draft.time, stored.created))
         elif not draft.status and draft.type not in (MemoryType.SESSION, MemoryType.TASK):
             # A page's reader has looked already. The status in a session or a task is that of the work.
             draft = replace(draft, status=status_in_text(draft.text))

@@ -14,13 +14,13 @@ from afterword.exclusions.capture_rules import rules_in
 from afterword.importers.documents import Document, flattened, parse_document, read_text
 from afterword.importers.note_status import status_of_note
 from afterword.importers.peers.links import Note, Vault
+from afterword.importers.peers.note_dates import note_dates
 from afterword.importers.peers.peer import (
     ImportedMemory,
     Peer,
     Place,
     Record,
     Skipped,
-    first_time,
     is_memory_type,
     memory_type,
     paragraphs,
@@ -61,26 +61,26 @@ def front_matter(path: Path) -> Payload:
 
 def page_draft(path: Path, page: Document) -> Draft:
     """Return a page as a draft. Front matter that has no field of its own there becomes lines of its text."""
-    fields = page.fields
     heading = _TITLE.match(page.body)
-    title = fields.text("title") or (heading[1].strip() if heading else fields.text("name") or path.stem)
-    summary = fields.text("description", "summary")
-    label = fields.text("type") or fields["metadata"].text("type")
-    written = first_time(fields["generated"], "at") or first_time(fields, "updated", "modified", "date", "created")
-    used = {("title", title), ("name", title), ("name", path.stem)}
-    used |= {(key, summary.strip()) for key in ("description", "summary")}
+    title = page.text("title") or (heading[1].strip() if heading else page.text("name") or path.stem)
+    summary = page.text("description", "summary")
+    label = page.text("type", "metadata.type").strip("[]#")
+    dates = note_dates(page)
+    used = {(key, value) for key, value in page.entries("title", "name") if value == title}
+    used |= {(key, value) for key, value in page.entries("name") if value == path.stem}
+    used |= {(key, value) for key, value in page.entries("description", "summary") if value == summary}
+    used |= set(page.entries("date", "stale_after"))
     if is_memory_type(label):
-        used |= {("type", label), ("metadata.type", label)}
-    used |= {(key, fields.text(key)) for key in ("date", "stale_after") if first_time(fields, key)}
-    status, properties = property_lines(fields, used)
+        used |= set(page.entries("type", "metadata.type")[:1])
+    status, properties = property_lines(page.fields, used, dates.unread)
     return Draft(
         id=str(path),
         title=title,
         text=paragraphs(status, "" if summary in page.body else summary, page.body, properties),
         type=memory_type(label),
-        time=written or datetime.fromtimestamp(max(path.stat().st_mtime, 0), UTC),
-        expires=first_time(fields, "stale_after"),
-        is_derived=fields.text("origin") == "tool",
+        time=dates.written or datetime.fromtimestamp(max(path.stat().st_mtime, 0), UTC),
+        expires=dates.expires,
+        is_derived=page.text("origin").lower() == "tool",
     )
 
 
@@ -91,24 +91,29 @@ def read_pages(
     notes: list[Note] = []
     for path in paths:
         try:
-            notes.append(_read_note(root, path, make_draft))
+            page = _read_page(path)
+            notes.append(_as_note(root, path, page, make_draft(path, page)))
         except (Invalid, OSError) as error:
             # A link to it must not lead to a namesake.
             notes.append(Note(path, Draft(id=str(path), title=path.stem, text="")))
             yield Skipped(str(path), str(error))
+        else:
+            yield from (Skipped(f"{path}'s `{key}`", why) for key, why in note_dates(page).unread.items())
     vault = Vault(root, notes)
     yield from (
         ImportedMemory(place, note.draft, relink=partial(vault.relink, note.path)) for note in notes if note.draft.text
     )
 
 
-def _read_note(root: Path, path: Path, make_draft: Callable[[Path, Document], Draft]) -> Note:
+def _read_page(path: Path) -> Document:
     if path.is_symlink():
         raise Invalid("It is a symbolic link.")
     if rules_in(str(path.parent)).forbids(str(path)):
         raise Invalid("The capture rules keep it out.")
-    page = parse_document(read_text(path))
-    draft = make_draft(path, page)
+    return parse_document(read_text(path))
+
+
+def _as_note(root: Path, path: Path, page: Document, draft: Draft) -> Note:
     if not draft.text:
         raise Invalid("It is empty.")
     status = status_of_note(page.fields, draft.title, page.body, path.relative_to(root).parts[:-1])

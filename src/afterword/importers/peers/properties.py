@@ -4,8 +4,9 @@ import re
 from collections.abc import Container
 
 from afterword.agents.payload import Payload
-from afterword.importers.documents import flattened, plain_key
+from afterword.importers.documents import flattened, is_filled_in
 from afterword.importers.note_status import is_status_key
+from afterword.text.keys import plain_key
 
 # How a tool shows, files or dates the note. None of it is about the note's subject.
 _BOOKKEEPING = re.compile(
@@ -21,12 +22,16 @@ _BOOKKEEPING_VALUES = {
 }
 
 
-def property_lines(fields: Payload, used: Container[tuple[str, str]]) -> tuple[str, str]:
-    """Return the lines that give the note's status, and the others. `used` has the fields that are kept elsewhere."""
+def property_lines(fields: Payload, used: Container[tuple[str, str]], unread: Container[str]) -> tuple[str, str]:
+    """Return the lines that give the note's status, and the others.
+
+    `used` has the fields that are kept elsewhere, and `unread` the keys of dates that could not be read.
+    """
     statuses: list[str] = []
     others: list[str] = []
     for key, value in flattened(fields):
-        if value and (key, value) not in used and not _is_bookkeeping(plain_key(key), value):
+        is_kept_elsewhere = (key, value) in used or _is_bookkeeping(plain_key(key), value)
+        if key in unread or (is_filled_in(value) and not is_kept_elsewhere):
             line = f"{'Tags' if key == 'tags' else key}: {value}"
             (statuses if is_status_key(key) else others).append(line)
     return "\n".join(statuses), "\n".join(others)

@@ -10,6 +10,7 @@ from afterword.model.event import now
 from afterword.model.memory import PERSON
 from afterword.model.project import Project
 from afterword.store import page as pages
+from afterword.store.front_matter import normalise
 from afterword.store.local.copies import find_copies, read_content
 from afterword.store.local.folder import MAX_PAGE_BYTES, WikiFolder
 from afterword.store.purge.returned_files import Returned, purge_returned_files
@@ -129,7 +130,7 @@ class EditScanner:
     ) -> PageChange:
         """Return the change that a file makes, creating its project if need be. Raise Invalid for a bad page."""
         data = self._folder.read(path)
-        text = _page_text(path, data)
+        text = normalise(_page_text(path, data))
         found = file_hash(data)
         page = self._redact(text)
         id = known.memory if known else missing_by_hash.get(found) or _declared_id(page)

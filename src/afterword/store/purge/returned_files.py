@@ -11,6 +11,7 @@ from afterword.model.memory import Memory
 from afterword.model.purge import Purge, PurgeKind, is_evident_secret
 from afterword.redaction.eraser import Eraser
 from afterword.store import page as pages
+from afterword.store.front_matter import normalise
 from afterword.store.purge.fingerprints import secrets_in
 from afterword.store.purge.records import erased_file
 from afterword.store.sql.system_queries import SystemQueries
@@ -42,7 +43,7 @@ def _purge_file(wiki: Path, path: str, purges: list[Purge], reader: SystemQuerie
     secrets: set[str] = set()
     for purge in purges:
         if purge.what is not PurgeKind.SECRET:
-            if _is_purged_page(text, purge) and reader.memory(pages.declared(text, "id")) is None:
+            if (id := _purged_id(text, purge)) and reader.memory(id) is None:
                 (wiki / path).unlink()
                 returned.setdefault(purge.id, set())
                 return
@@ -57,17 +58,18 @@ def _purge_file(wiki: Path, path: str, purges: list[Purge], reader: SystemQuerie
         _erase(wiki, path, data, Eraser(secrets))
 
 
-def _is_purged_page(text: str, purge: Purge) -> bool:
-    """Return whether the text is a page that the purge took.
+def _purged_id(text: str, purge: Purge) -> str:
+    """Return the page's id if the purge took that page, or else "".
 
     The same text, saved anew on another machine, has the same id and a later time.
     """
     with suppress(Invalid):
-        id = pages.declared(text, "id")
+        page = normalise(text)
+        id = pages.declared(page, "id")
         if id in purge.memories:
             defaults = Memory(id=id, project="", title="", text="", created=purge.made)
-            return pages.parse(text, defaults).created <= purge.made
-    return False
+            return id if pages.parse(page, defaults).created <= purge.made else ""
+    return ""
 
 
 def _reaches(purge: Purge, path: str, text: str, reader: SystemQueries) -> bool:
