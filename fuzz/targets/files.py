@@ -16,7 +16,8 @@ from afterword.importers.bootstrap.repository import Repository
 from afterword.memories.ops.lint import lint
 from afterword.model.errors import Invalid
 from afterword.model.memory import Memory, Status
-from afterword.projects.checkout import examine_folder, normalise_remote
+from afterword.projects.checkout import examine_folder
+from afterword.projects.remote_urls import normalise_remote
 from afterword.store import page as pages
 from afterword.store.local.journal import Journal, Position
 from afterword.support.data_dir import DataDir

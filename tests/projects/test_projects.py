@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from afterword.admin.ops import status
-from afterword.projects.checkout import normalise_remote
 from afterword.projects.ops.split import join_project
+from afterword.projects.remote_urls import normalise_remote
 
 from tests.helpers.machine import git, repository, stored_bytes
 

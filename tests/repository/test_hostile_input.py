@@ -9,7 +9,8 @@ from afterword.board.routine_file import read_steps
 from afterword.importers.ops.import_ import import_file
 from afterword.memories.ops import edit
 from afterword.model.errors import Invalid
-from afterword.projects.checkout import examine_folder, normalise_remote
+from afterword.projects.checkout import examine_folder
+from afterword.projects.remote_urls import normalise_remote
 from afterword.text.fence import escape_fence_tags
 
 from fuzz.trial import bounded

@@ -86,8 +86,12 @@ class Checkout(Struct, frozen=True, kw_only=True):
     # The folder at its top that holds the one which was examined; empty for the root itself.
     top_folder: str = ""
     remote: str = ""
+    # The remote before aliases were resolved, by which format 1 knew it.
+    written_remote: str = ""
     # Git could not be asked, which is not to be taken for a remote that was removed.
     is_remote_unknown: bool = False
+    # The checkout's file or folder that this process was not allowed to read, if any.
+    denied: str = ""
     # Tells this clone from one made later at the same path, and survives a move.
     clone: str = ""
     is_repository: bool = False

@@ -1,6 +1,6 @@
 """Reads a folder's repository root, remote and branch.
 
-Hooks wait for this, so git is run only when its config has changed.
+Hooks wait for this, so git is run only when what it would read has changed.
 """
 
 import os
@@ -14,11 +14,11 @@ from msgspec.structs import replace
 
 from afterword.exclusions.capture_rules import FILE_NAME, CaptureRules, folder_and_parents, rules_file_in, rules_files
 from afterword.model.project import Checkout
+from afterword.projects.git import run_git, try_git
+from afterword.projects.git_config import read_remote
 from afterword.support.files import signature
 from afterword.text.strings import digest, possible_path
 
-_REMOTE_URL = re.compile(r"(?:\w[\w+.-]*://(?:.*@)?([^/:@]*)(?::\d*)?/|(?:[^/]*@)?([^/:@]+):)([^?#]*)")
-_CREDENTIALS = re.compile(r"\A((?!file:)\w[\w+.-]*://).*@", re.DOTALL)
 _MAX_NEIGHBOURS = 300
 _MAX_CONFIG_BYTES = 1024 * 1024
 _real_home = lru_cache(maxsize=4)(os.path.realpath)
@@ -53,19 +53,24 @@ def examine_folder(folder: str) -> tuple[Checkout, CaptureRules]:
 def checkout_at(root: str) -> Checkout:
     """Return what git's files say about the folder, taken as a checkout's root."""
     if not _is_repository(root):
-        return Checkout(root=_printable(root), main_root=_printable(root))
+        denied = _printable(root) if _is_denied(f"{root}/.git") else ""
+        return Checkout(
+            root=_printable(root), main_root=_printable(root), is_remote_unknown=bool(denied), denied=denied
+        )
     git_dir, common_dir = _git_dirs(root)
     clone, created = _clone_identity(common_dir)
-    try:
-        remote = _read_remote(f"{common_dir}/config", signature(f"{common_dir}/config"))
-    except (OSError, subprocess.SubprocessError):
-        remote = None
+    denied = next(filter(_is_denied, (f"{root}/.git", f"{git_dir}/HEAD", f"{common_dir}/config")), "")
+    remote = None
+    with suppress(OSError, subprocess.SubprocessError):
+        remote = None if denied else read_remote(common_dir)
     return Checkout(
         root=_printable(root),
         main_root=_printable(os.path.dirname(common_dir) if common_dir.endswith("/.git") else root),
-        branch=_read_branch(git_dir),
-        remote=remote or "",
+        branch=_read_branch(root, git_dir),
+        remote=_printable(remote.normalised) if remote else "",
+        written_remote=_printable(remote.written) if remote else "",
         is_remote_unknown=remote is None,
+        denied=_printable(denied),
         clone=clone,
         is_repository=True,
         created=created,
@@ -93,15 +98,24 @@ def find_clone(clone: str, last_path: str) -> Checkout | None:
 
 def head_moved_after(root: str, moment: float) -> bool:
     """Return whether git has logged a change of the checkout's HEAD after a Unix time."""
+    git_dir = _git_dirs(root)[0]
+    if os.path.isdir(f"{git_dir}/reftable"):
+        last = "".join(run_git(root, "log", "--walk-reflogs", "-1", "--date=unix", "--format=%gd", "HEAD"))
+        seconds = re.search(r"\d+", last)
+        return seconds is not None and int(seconds[0]) > moment
     try:
-        return os.path.getmtime(f"{_git_dirs(root)[0]}/logs/HEAD") > moment
+        return os.path.getmtime(f"{git_dir}/logs/HEAD") > moment
     except OSError:
         return False
 
 
 def was_cloned(checkout: Checkout) -> bool:
     """Return whether `git clone` made the repository, and not `git init`."""
-    return "\tclone: from " in _first_line(f"{_git_dirs(checkout.main_root)[1]}/logs/HEAD")
+    common_dir = _git_dirs(checkout.main_root)[1]
+    if os.path.isdir(f"{common_dir}/reftable"):
+        entries = run_git(checkout.main_root, "log", "--walk-reflogs", "-z", "--format=%gs", "HEAD")
+        return bool(entries) and entries[-1].startswith("clone: from ")
+    return "\tclone: from " in _first_line(f"{common_dir}/logs/HEAD")
 
 
 def relative_path(path: str, folder: str, checkout: Checkout) -> str:
@@ -113,19 +127,23 @@ def relative_path(path: str, folder: str, checkout: Checkout) -> str:
     return "." if absolute == checkout.root else absolute.removeprefix(prefix)
 
 
-def normalise_remote(url: str) -> str:
-    """Return a remote as `host/owner/name`, without credentials, whichever protocol the clone uses."""
-    match = _REMOTE_URL.match(_CREDENTIALS.sub(r"\1", url))
-    if not match:
-        return ""
-    host = match[1] or match[2]
-    if not host:
-        return ""
-    return f"{host}/{match[3].strip('/').removesuffix('.git')}".lower()
-
-
 def _is_repository(folder: str) -> bool:
-    return os.path.isfile(f"{folder}/.git") or os.path.isfile(f"{folder}/.git/HEAD")
+    """Return whether the folder is a checkout's root, even one whose git dir may not be read."""
+    head = f"{folder}/.git/HEAD"
+    return (
+        os.path.isfile(f"{folder}/.git")
+        or os.path.isfile(head)
+        or (os.path.isdir(f"{folder}/.git") and _is_denied(head))
+    )
+
+
+def _is_denied(path: str) -> bool:
+    """Return whether this process is refused a file, by its mode or by macOS's privacy settings."""
+    try:
+        os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+    except (OSError, ValueError) as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 def _git_dirs(root: str) -> tuple[str, str]:
@@ -136,9 +154,23 @@ def _git_dirs(root: str) -> tuple[str, str]:
     return git_dir, os.path.normpath(os.path.join(git_dir, _first_line(f"{git_dir}/commondir")))
 
 
-def _read_branch(git_dir: str) -> str:
-    name = _first_line(f"{git_dir}/HEAD").partition("ref: refs/heads/")[2] if git_dir else ""
-    return "" if name == ".invalid" else name  # With the reftable format, HEAD holds this placeholder.
+def _read_branch(root: str, git_dir: str) -> str:
+    name = _first_line(f"{git_dir}/HEAD").partition("ref: refs/heads/")[2]
+    if name != ".invalid":  # With the reftable format, HEAD holds this placeholder.
+        return name
+    try:
+        return _ask_for_branch(root, signature(f"{git_dir}/reftable/tables.list"))
+    except OSError:
+        return ""
+
+
+@lru_cache(maxsize=256)
+def _ask_for_branch(root: str, _signature: tuple[int, ...]) -> str:
+    """Return the branch as git reads it. A failure raises OSError, so that it is not cached."""
+    done = try_git(root, "symbolic-ref", "--quiet", "HEAD")
+    if done is None or done.returncode > 1:  # Exit code 1 says that HEAD is detached.
+        raise OSError(f"git cannot read {root}")
+    return done.stdout.decode(errors="replace").strip().removeprefix("refs/heads/")
 
 
 def _clone_identity(common_dir: str) -> tuple[str, float]:
@@ -151,30 +183,6 @@ def _clone_identity(common_dir: str) -> tuple[str, float]:
     except OSError:
         return "", 0
     return digest(str(written.st_ino), str(written.st_mtime_ns)), written.st_mtime
-
-
-@lru_cache(maxsize=1024)
-def _read_remote(config: str, _signature: tuple[int, ...]) -> str:
-    """Return the clone's main remote, or "" if it has none. `_signature` only keys the cache."""
-    command = ["git", "config", "--file", config, "--get-regexp", r"^remote\..*\.url$"]
-    done = subprocess.run(command, capture_output=True, cwd="/", timeout=5)
-    if done.returncode != 1:  # Exit code 1 says that there is no remote.
-        done.check_returncode()
-    listing = done.stdout.decode(errors="replace")
-    urls = {name: url for name, _, url in (line.partition(" ") for line in reversed(listing.splitlines()))}
-    # `upstream` is what a fork or an app came from.
-    own = [url for name, url in urls.items() if name != "remote.upstream.url"] or list(urls.values())
-    url = urls.get("remote.origin.url") or next(reversed(own), "")
-    return normalise_remote(url) or _local_remote(url, config)
-
-
-def _local_remote(url: str, config: str) -> str:
-    """Return the folder that a local remote names. A clone of a folder on this machine goes by that folder."""
-    if not url:
-        return ""
-    base = os.path.dirname(os.path.dirname(config))
-    folder = os.path.realpath(os.path.join(base, url.removeprefix("file://")))
-    return _printable(folder).removesuffix("/.git")
 
 
 def _first_line(path: str) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from afterword.model.project import Checkout, KnownCheckout
 from afterword.projects.checkout import checkout_at, find_clone, may_have_remote, was_cloned
 from afterword.projects.git import run_git
+from afterword.projects.remote_urls import is_remote_of, resolved_form
 from afterword.store.protocol import ScopedStore
 from afterword.text.strings import digest
 
@@ -30,8 +31,8 @@ def find_placement(store: ScopedStore, checkout: Checkout) -> Placement:
     if project := _project_of_clone(store, checkout):
         if not _has_new_remote(store, project, checkout) or _is_renamed(store, project, checkout):
             return Placement(project)
-        return Placement(project_with_remote(store, checkout), parted_from=project)
-    project = project_with_remote(store, checkout) or _project_by_renamed_clone(store, checkout)
+        return Placement(_project_by_remote(store, checkout), parted_from=project)
+    project = _project_by_remote(store, checkout) or _project_by_renamed_clone(store, checkout)
     return Placement(project or _project_by_path(store, checkout))
 
 
@@ -98,9 +99,17 @@ def _has_new_remote(store: ScopedStore, project: str, checkout: Checkout) -> boo
     """Return whether the clone's remote differs from the one by which the project knows it."""
     if checkout.is_remote_unknown or (checkout.remote and store.alias_target(remote_key(checkout.remote)) == project):
         return False
+    if _knows_remote(store, project, checkout):
+        return False
     if known := store.get_record(KnownCheckout, checkout_id(checkout), project):
-        return known.remote not in ("", checkout.remote)
+        return bool(known.remote) and not is_remote_of(checkout, known.remote)
     return bool(checkout.remote and alias_values(store, project, "remote"))
+
+
+def _knows_remote(store: ScopedStore, project: str, checkout: Checkout) -> bool:
+    """Return whether the project is known by any address of the checkout's remote."""
+    remotes = alias_values(store, project, "remote") if checkout.remote else []
+    return any(is_remote_of(checkout, each) for each in remotes)
 
 
 def _is_renamed(store: ScopedStore, project: str, checkout: Checkout) -> bool:
@@ -110,27 +119,49 @@ def _is_renamed(store: ScopedStore, project: str, checkout: Checkout) -> bool:
     staying = {each.remote or each.main_root for each in others} - {checkout.remote, checkout.main_root}
     if not staying and not store.sharing(project):
         return True
-    old_remotes = alias_values(store, project, "remote")
-    if len(old_remotes) != 1 or any(remote not in old_remotes and not remote.startswith("/") for remote in staying):
+    old_remotes = set(map(resolved_form, alias_values(store, project, "remote")))
+    if len(old_remotes) != 1 or {resolved_form(each) for each in staying if not each.startswith("/")} - old_remotes:
         return False
-    old_owner, old_name = os.path.split(old_remotes[0])
-    owner, name = os.path.split(checkout.remote)
-    return (name == old_name or owner == old_owner) and not _STARTER.search(old_name)
+    return looks_renamed(old_remotes.pop(), checkout.remote)
+
+
+def looks_renamed(old_remote: str, remote: str) -> bool:
+    """Return whether a remote keeps the old one's name or owner, and the old one is no starter's."""
+    old_owner, old_name = os.path.split(resolved_form(old_remote))
+    owner, name = os.path.split(resolved_form(remote))
+    return (name == old_name or owner == old_owner) and not is_starter(old_remote)
+
+
+def is_starter(remote: str) -> bool:
+    """Return whether the repository is named like one that people clone to begin an app of their own."""
+    return bool(_STARTER.search(os.path.basename(remote)))
 
 
 def project_with_remote(store: ScopedStore, checkout: Checkout) -> str | None:
     """Return the project that has the checkout's remote, unless it only used to."""
     project = store.alias_target(remote_key(checkout.remote)) if checkout.remote else None
-    if project is None:
-        return None
+    return project if project and _still_has_remote(store, project, checkout) else None
+
+
+def _project_by_remote(store: ScopedStore, checkout: Checkout) -> str | None:
+    """Return the project that has the checkout's remote, under this address or else under another."""
+    if not _has_network_remote(checkout) or store.alias_target(remote_key(checkout.remote)):
+        return project_with_remote(store, checkout)
+    knowing = (project.id for project in store.projects() if _knows_remote(store, project.id, checkout))
+    return next((project for project in knowing if _still_has_remote(store, project, checkout)), None)
+
+
+def _still_has_remote(store: ScopedStore, project: str, checkout: Checkout) -> bool:
+    """Return whether a project that is known by the checkout's remote has not moved on from it."""
     others = _other_clones(store, project, checkout)
     present = {checkout.clone, *(known.id for known, _ in others if known)}
     remotes = {each.remote for each in store.list_records(KnownCheckout, project) if each.id not in present}
-    if checkout.remote in remotes.union(*((each.remote, each.main_root) for _, each in others)):
-        return project
+    remotes = remotes.union(*((each.remote, each.main_root) for _, each in others))
+    if any(is_remote_of(checkout, each) for each in remotes):
+        return True
     # If its clones have moved on to remotes of their own, this is the starter that they came from.
-    have_left = any(known.remote == checkout.remote for known, _ in others if known)
-    return None if have_left or any(_has_network_remote(each) for _, each in others) else project
+    have_left = any(is_remote_of(checkout, known.remote) for known, _ in others if known)
+    return not (have_left or any(_has_network_remote(each) for _, each in others))
 
 
 def _has_network_remote(checkout: Checkout) -> bool:
@@ -155,7 +186,7 @@ def _project_by_renamed_clone(store: ScopedStore, checkout: Checkout) -> str | N
 def _project_by_path(store: ScopedStore, checkout: Checkout) -> str | None:
     """Return the project that has the checkout's folder, unless another repository has taken that over."""
     project = store.alias_target(f"path:{checkout.main_root}")
-    if project is None or not os.path.isdir(checkout.main_root):
+    if project is None or checkout.denied or not os.path.isdir(checkout.main_root):
         return project
     known = [each for each in store.list_records(KnownCheckout, project) if each.path == checkout.main_root]
     if known:
@@ -178,12 +209,12 @@ def _continues_known_checkout(store: ScopedStore, project: str, checkout: Checko
     is_cloned = checkout.is_repository and was_cloned(checkout)
     if not last.is_repository:  # `git init` goes on with the same work, but a clone needs an empty folder.
         return not is_cloned and (not checkout.remote or _is_same_folder(store, last))
-    if last.id == checkout_id(checkout) and last.remote == checkout.remote and not last.commit:
+    if last.id == checkout_id(checkout) and is_remote_of(checkout, last.remote) and not last.commit:
         return True
     # `rm -rf .git` is how many turn a starter into their own app.
     if checkout.clone != last.id and not is_cloned and _is_same_folder(store, last):
         return not (store.sharing(project) or other_checkouts(store, project, checkout))
-    is_same_remote = last.remote == checkout.remote or not checkout.clone
+    is_same_remote = is_remote_of(checkout, last.remote) or not checkout.clone
     return checkout.is_repository and is_same_remote and _has_commit(checkout, last.commit)
 
 

@@ -8,6 +8,12 @@ from afterword.store.protocol import ScopedStore
 
 def folder_notices(store: ScopedStore, checkout: Checkout) -> list[str]:
     """Return what the person has to decide about the folder's project."""
+    if checkout.denied:
+        return [
+            f"Afterword is not allowed to read {checkout.denied}, so it may have this folder's project, branch and "
+            "capture rules wrong. Check the permissions or, on macOS, System Settings > Privacy & Security > Files "
+            "and Folders."
+        ]
     if named := registry.project_awaiting_join(store, checkout):
         return [
             f".afterword.toml here names your project {named.name}. This folder is kept apart from it until you run "

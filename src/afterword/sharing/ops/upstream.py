@@ -10,7 +10,9 @@ from afterword.api.operation import Need, Request, operation
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.project import MAX_NAME, Alias, Project
 from afterword.model.purge import PurgeKind
+from afterword.projects.identity import alias_values
 from afterword.projects.registry import free_name, safe_name
+from afterword.projects.remote_urls import canonical_form
 from afterword.projects.resolve import existing_project
 from afterword.projects.team_project import is_restricted, team_project_to_write
 from afterword.redaction.cleaning import clean
@@ -63,7 +65,8 @@ def _find_or_create_project(
     targets = {key: unrestricted.alias_target(key) for key in keys}
     project = None
     if not request.by_name:
-        project = unrestricted.project(next(filter(None, targets.values()), request.id))
+        known = next(filter(None, targets.values()), None) or _find_by_other_address(keys, unrestricted)
+        project = unrestricted.project(known or request.id)
     if project is None:
         project = _find_by_name(context, request, name, unrestricted)
     new_keys = [key for key, target in targets.items() if target is None]
@@ -78,6 +81,15 @@ def _find_or_create_project(
     project = Project(_free_id(unrestricted, request.id), free_name(unrestricted, name))
     context.store.commit([project, *(Alias(key, project.id) for key in new_keys)], context.actor)
     return project, True
+
+
+def _find_by_other_address(keys: list[str], unrestricted: ScopedStore) -> str | None:
+    """Return the project that has one of these remotes in another form, as an older version stored or sends it."""
+    wanted = {canonical_form(key.removeprefix("remote:")) for key in keys}
+    for project in unrestricted.projects() if wanted else ():
+        if not wanted.isdisjoint(map(canonical_form, alias_values(unrestricted, project.id, "remote"))):
+            return project.id
+    return None
 
 
 def _find_by_name(context: Context, request: JoinRequest, name: str, unrestricted: ScopedStore) -> Project | None:
