@@ -96,7 +96,7 @@ def test_mistakes_name_the_way_out_and_store_nothing(machine):
         (["user", "edit", "ann", "--role=reader", "--ttl=1d"], "--ttl does not go with edit"),
         (["token", "revoke", "3f9a61c07b2e", "--label=old"], "--label does not go with revoke"),
         (["remember", "a", "--link=likes:x"], "supersedes, contradicts"),
-        (["search", "a", "--as-of=01/02/2026"], "like 2026-01-31"),
+        (["search", "a", "--as-of=01/02/2026"], "Write 2026-01-02 or 2026-02-01"),
         (["show", "nothing"], "Find its id"),
         (["forget", "../status"], "Find its id"),
         (["search", "a", "--project=nothing"], "The projects are: none"),
