@@ -154,3 +154,11 @@ def test_claude_mems_data_dir_is_taken_from_its_variable_or_its_settings(tmp_pat
     assert places() == [tmp_path / "mem/claude-mem.db"]
     monkeypatch.setenv("CLAUDE_MEM_DATA_DIR", "/elsewhere")
     assert places() == [Path("/elsewhere/claude-mem.db")]
+
+
+@pytest.mark.parametrize("usual", [False, True])
+def test_another_tools_name_for_a_project_may_be_in_another_case(inside, tmp_path, usual):
+    inside.remember("The shop is open.")
+    export = write(tmp_path / "m.json", [{"id": "1", "memory": "It nests here.", "metadata": {"project": " SHOP "}}])
+
+    assert take(inside, export, usual=usual).projects == {"shop"}

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from afterword.capture.delivery import is_folder_name
 from afterword.exclusions.capture_rules import CaptureRules
+from afterword.exclusions.patterns import fold_case
 from afterword.importers.peers.peer import Place
 from afterword.model.errors import Invalid
 from afterword.model.memory import Actor
@@ -38,6 +39,7 @@ class ProjectResolver(NamedTuple):
 
     def destination(self, place: Place) -> Destination:
         """Return the place's destination, creating its project if need be. Raise Invalid if capture is off there."""
+        place = place._replace(name=place.name.strip())
         checkouts = self._candidate_checkouts(place)
         for checkout in checkouts:
             _enabled_rules(checkout.root)
@@ -50,7 +52,8 @@ class ProjectResolver(NamedTuple):
         folders = [_project_folder(place.name, folder) for folder in place.folders if is_folder_name(folder)]
         if not folders and not place.remote and self.here:
             own = examine_folder(self.here)[0]
-            is_addressee_of = place.name in ("", os.path.basename(own.main_root), os.path.basename(own.remote))
+            own_names = ("", os.path.basename(own.main_root), os.path.basename(own.remote))
+            is_addressee_of = fold_case(place.name) in map(fold_case, own_names)
             folders = [self.here] if is_addressee_of and not self.chosen else []
         found = [examine_folder(folder)[0] for folder in [*filter(os.path.isdir, folders)] or folders]
         return list({each.remote or each.main_root: each for each in found}.values())
@@ -63,7 +66,7 @@ class ProjectResolver(NamedTuple):
         if place.remote:
             checkout = checkouts[0] if len(checkouts) == 1 else Checkout(root="", main_root="")
             return registry.ensure_project(self.store, replace(checkout, remote=place.remote.lower()), self.actor)
-        namesakes = [each for each in self.store.projects() if place.name in self._folder_names(each)]
+        namesakes = self._projects_in_folders_named(place.name)
         if len(checkouts) > 1 or len(namesakes) > 1:
             return registry.ensure_named_project(self.store, f"{place.name} ({self.tool})", self.actor)
         return (
@@ -71,6 +74,12 @@ class ProjectResolver(NamedTuple):
             if namesakes
             else registry.ensure_named_project(self.store, place.name or self.tool, self.actor)
         )
+
+    def _projects_in_folders_named(self, name: str) -> list[Project]:
+        """Return the projects that have a folder of this name, or failing those, of this name in another case."""
+        folders = [(each, self._folder_names(each)) for each in self.store.projects()]
+        exact = [project for project, names in folders if name in names]
+        return exact or [project for project, names in folders if fold_case(name) in map(fold_case, names)]
 
     def _folder_names(self, project: Project) -> set[str]:
         paths = (key for key in self.store.aliases(project.id) if key.startswith("path:"))
