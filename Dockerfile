@@ -6,7 +6,7 @@ COPY src src
 RUN python -m venv /opt/afterword \
     && /opt/afterword/bin/pip install --no-cache-dir '.[cache,postgres]'
 # The server never downloads anything. The files are checked against their hashes.
-RUN /opt/afterword/bin/python -c "from pathlib import Path; from afterword.providers import download as model; \
+RUN /opt/afterword/bin/python -c "from pathlib import Path; from afterword.embeddings import download as model; \
 model.download(Path('/opt/afterword/models', model.DEFAULT_MODEL), int)" \
     && chmod -R a+rX /opt/afterword/models
 
