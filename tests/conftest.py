@@ -76,6 +76,7 @@ def unflushed(request, monkeypatch):
     if not request.node.get_closest_marker("durability"):
         for name in ("fsync", "fdatasync"):
             monkeypatch.setattr(os, name, lambda descriptor: None, raising=False)
+        monkeypatch.delattr("fcntl.F_FULLFSYNC", raising=False)
         monkeypatch.setattr("afterword.store.local.database._SYNCHRONOUS", "off")
         monkeypatch.setattr(history, "_OPTIONS", (*history._OPTIONS, "core.fsync=none"))
 

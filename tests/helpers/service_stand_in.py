@@ -1,6 +1,7 @@
 """Stands in for systemctl and launchctl: it records each call, and really runs what the unit or the plist names.
 
 Its first argument is a folder for its state. A file there named `refuses` holds text; definitions with it do not start.
+One named `busy` holds how many times `bootstrap` fails first.
 """
 
 import os
@@ -12,7 +13,7 @@ from pathlib import Path
 
 state, program, *arguments = Path(sys.argv[1]), *sys.argv[2:]
 UNITS = Path((state / "home").read_text()) / ".config/systemd/user"
-LOADED, ENABLED, PID = state / "loaded", state / "enabled", state / "pid"
+LOADED, ENABLED, PID, BUSY = state / "loaded", state / "enabled", state / "pid", state / "busy"
 
 
 def running():
@@ -68,6 +69,9 @@ match arguments:
         pass
     case ["--user", "restart", _] | ["kickstart", "-k", _]:
         start()
+    case ["bootstrap", *_] if BUSY.exists() and (failures := int(BUSY.read_text())):
+        BUSY.write_text(str(failures - 1))
+        sys.exit("Bootstrap failed: 5: Input/output error")
     case ["bootstrap", _, path] if not LOADED.exists():
         LOADED.write_bytes(Path(path).read_bytes())
         start()

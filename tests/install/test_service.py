@@ -130,6 +130,15 @@ def test_launchd_runs_the_server_and_starts_it_again(machine, stand_in, on_a_mac
     assert not plist.exists()
 
 
+@pytest.mark.parametrize(("failures", "outcome"), [(2, "runs as a launchd agent"), (3, "Bootstrap failed: 5")])
+def test_launchd_is_asked_again_while_it_unloads_the_job(machine, stand_in, on_a_mac, monkeypatch, failures, outcome):
+    monkeypatch.setattr("afterword.install.service.launchd._BOOTSTRAP_PAUSES", (0, 0))
+    (stand_in.folder / "busy").write_text(str(failures))
+
+    assert outcome in service.install(machine.home)
+    assert service.is_installed(machine.home) == (failures == 2)
+
+
 def test_without_namespaces_a_lighter_unit_runs_and_another_install_starts_its_own(machine, stand_in, monkeypatch):
     home = machine.home
     (stand_in.folder / "refuses").write_text("PrivateUsers")

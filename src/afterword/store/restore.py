@@ -57,7 +57,8 @@ def restore(file: BufferedReader, data_dir: DataDir, redact: Redact) -> RestoreR
         counts = store.counts()
         store.close()
         for path in copy.root.rglob("*"):
-            sync(path)
+            sync(path, is_last=False)
+        sync(copy.root)
         if (aside := set_aside(data_dir, "restore")).exists():
             backups.link_or_copy(data_dir.format, DataDir(aside).format)  # It may be a newer one.
         for name in ("format", "journal", "wiki", "index"):

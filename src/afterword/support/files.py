@@ -1,5 +1,6 @@
 """Writes files safely, and tells when one has changed."""
 
+import fcntl
 import os
 import stat
 import tempfile
@@ -59,10 +60,23 @@ def signature(path: str) -> tuple[int, ...]:
     return found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
 
 
-def sync(path: Path) -> None:
-    """Flush a file or a folder to disk."""
+def sync(path: Path, *, is_last: bool = True) -> None:
+    """Flush a file or a folder to disk.
+
+    Of many on one disk, only the last needs `is_last`, which on macOS waits for the drive to write all that it holds.
+    """
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        if not (is_last and sync_through_drive_cache(descriptor)):
+            os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_through_drive_cache(descriptor: int) -> bool:
+    """Flush a file on macOS, where fsync stops at the drive's cache. Return False where fsync has to do."""
+    if command := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):  # Network file systems refuse it.
+            fcntl.fcntl(descriptor, command)
+            return True
+    return False

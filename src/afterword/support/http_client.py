@@ -152,7 +152,7 @@ def _new_client(proxy: str, ca: str, connect_timeout: float | None) -> "httpx2.C
     import httpx2
 
     try:
-        tls = ssl.create_default_context(cadata=ca or None)
+        tls = ssl.create_default_context(cadata=ca) if ca else _system_tls_context()
     except (ssl.SSLError, ValueError, TypeError) as error:
         raise Invalid("The authority's file holds no certificate.", fix="It must be in PEM form.") from error
     socket_options: list[tuple[int, int, int]] = []
@@ -164,6 +164,22 @@ def _new_client(proxy: str, ca: str, connect_timeout: float | None) -> "httpx2.C
     transport = httpx2.HTTPTransport(verify=tls, proxy=proxy or None, limits=limits, socket_options=socket_options)
     no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
     return httpx2.Client(transport=transport, headers={"Accept-Encoding": "identity"}, cookies=no_cookies)
+
+
+def _system_tls_context() -> "ssl.SSLContext":
+    """Return a context that trusts the system's certificates, and those that SSL_CERT_FILE names."""
+    import ssl
+
+    context: ssl.SSLContext
+    if sys.platform == "darwin":
+        # The keychain, since python.org's Python comes with no certificates.
+        import truststore
+
+        context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.load_default_certs()
+    else:
+        context = ssl.create_default_context()
+    return context
 
 
 @contextmanager

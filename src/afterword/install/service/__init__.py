@@ -181,11 +181,21 @@ def _starter_script(data_dir: DataDir, system: Manager) -> bytes:
     lines = [
         "#!/bin/sh",
         "# Written by `afterword setup`. It fails unless the service has the caller's install and data dir.",
-        f'[ "$1" = {shlex.quote(PACKAGE)} ] && [ "$2" = {shlex.quote(str(data_dir))} ] || exit 1',
+        f'case "$1/" in {shlex.quote(_install_folder())}/*) ;; *) exit 1 ;; esac',
+        f'[ "$2" = {shlex.quote(str(data_dir))} ] || exit 1',
         f"PATH=$PATH:/usr/bin:/bin {find_marker} || exit 1",
         f"exec {shlex.join(system.restart_command())}\n",
     ]
     return os.fsencode("\n".join(lines))
+
+
+def _install_folder() -> str:
+    """Return the venv that holds this package, or else the package's folder.
+
+    An upgrade to another Python moves the package within its venv.
+    """
+    venv = os.path.realpath(sys.prefix)
+    return venv if sys.prefix != sys.base_prefix and Path(PACKAGE).is_relative_to(venv) else PACKAGE
 
 
 def _read_or_empty(path: Path) -> bytes:

@@ -6,12 +6,15 @@ import plistlib
 import pwd
 import re
 import shutil
+import time
 from pathlib import Path
 
 from afterword.install.service.manager import run, server_command, server_environment, try_run
 from afterword.support.data_dir import DataDir
 
 LABEL = "local.afterword"
+# Seconds. `bootout` returns before the job is gone, and until then `bootstrap` fails with error 5.
+_BOOTSTRAP_PAUSES = (0.25, 0.5, 1, 2, 4, 8)
 
 
 class Launchd:
@@ -61,7 +64,12 @@ class Launchd:
         # launchd reads the file only as it loads it.
         try_run("launchctl", "bootout", self._target)
         run("launchctl", "enable", self._target)
-        run("launchctl", "bootstrap", self._domain, str(self.path))
+        bootstrap = ("launchctl", "bootstrap", self._domain, str(self.path))
+        for pause in _BOOTSTRAP_PAUSES:
+            if try_run(*bootstrap) is not None:
+                return
+            time.sleep(pause)
+        run(*bootstrap)
 
     def is_enabled(self) -> bool:
         return try_run("launchctl", "print", self._target) is not None

@@ -1,6 +1,5 @@
 """The journal, the local store's source of truth: JSONL in segments, rewritten only by retention and by a purge."""
 
-import fcntl
 import logging
 import mmap
 import os
@@ -12,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from afterword.store.sql.entries import Entry
-from afterword.support.files import remove_drafts, sync, write_atomically
+from afterword.support.files import remove_drafts, sync, sync_through_drive_cache, write_atomically
 
 SEGMENT_BYTES = 16 * 1024 * 1024
 _ENCODER = msgspec.json.Encoder()
@@ -167,8 +166,5 @@ def _ends_a_write(line: bytes) -> bool:
 
 
 def _flush_to_disk(descriptor: int) -> None:
-    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):  # On macOS, fsync stops at the drive's cache.
-        with suppress(OSError):
-            fcntl.fcntl(descriptor, full_sync)
-            return
-    getattr(os, "fdatasync", os.fsync)(descriptor)
+    if not sync_through_drive_cache(descriptor):
+        getattr(os, "fdatasync", os.fsync)(descriptor)

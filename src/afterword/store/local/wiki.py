@@ -273,8 +273,10 @@ class Wiki:
         files = [self._root / state.path for state in unsynced]
         for path in {*files, *(file.parent for file in files), *(file.parent.parent for file in files)}:
             with suppress(FileNotFoundError):
-                sync(path)
+                sync(path, is_last=False)
         if unsynced:
+            with suppress(FileNotFoundError):
+                sync(self._root)
             with self._write_lock:
                 self._check_git()
                 self._commit([PagesSynced({state.memory.id: state.expected for state in unsynced})], SERVER)
