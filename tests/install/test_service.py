@@ -3,8 +3,6 @@
 import json
 import os
 import plistlib
-import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -23,38 +21,10 @@ from afterword.support.data_dir import DataDir
 
 from tests.helpers.machine import eventually
 from tests.helpers.mock_llm import install_stand_in
+from tests.helpers.service_manager import StandIn
 
 ODD = 'Zoë\'s "100%" $HOME & <data>\\dir'
 needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd-analyze is not installed")
-
-
-class StandIn:
-    def __init__(self, machine, monkeypatch):
-        self.folder = machine.folder / "manager"
-        self.folder.mkdir()
-        (self.folder / "home").write_text(str(machine.user_home))
-        (self.folder / "calls").touch()
-        for program in ("systemctl", "launchctl"):
-            script = Path(__file__).parents[1] / "helpers/service_stand_in.py"
-            command = shlex.join([sys.executable, "-I", "-S", str(script), str(self.folder), program])
-            (self.folder / program).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
-            (self.folder / program).chmod(0o755)
-        machine.home.config.write_text('port = 0\nembedding = "none"\n')
-        del machine.env["AFTERWORD_PORT"], machine.env["AFTERWORD_EMBEDDING"]
-        machine.env["PATH"] = f"{self.folder}:/usr/bin:/bin"
-        for name, value in machine.env.items():
-            monkeypatch.setenv(name, value)
-        monkeypatch.setattr(service, "manager", Systemd)
-        # Who starts the server must not depend on how busy the machine is.
-        monkeypatch.setattr(spawn, "_SERVICE_TIMEOUT", 30)
-        monkeypatch.setattr(service, "_LAUNCH_TIMEOUT", 0)
-
-    def changes(self):
-        calls = (self.folder / "calls").read_text().splitlines()
-        return [call for call in calls if not re.match("--user (show|is-enabled|reset-failed)|print", call)]
-
-    def pid(self):
-        return int((self.folder / "pid").read_text())
 
 
 @pytest.fixture

@@ -162,7 +162,7 @@ def test_the_commands_as_a_person_uses_them(machine):
     (machine.repo / "cart.py").write_text("def total():\n    return 1\n")
     id = machine.json("remember", "Totals are cached.", "--file=cart.py", "--symbol=total")["id"]
     out("snapshot", "create", "first")
-    assert "version 2" in out("edit", id, env={"EDITOR": "sed -i s/cached/fresh/"})
+    assert "version 2" in out("edit", id, env={"EDITOR": "perl -pi -e s/cached/fresh/"})
     assert "- Totals are cached.\n    + Totals are fresh." in out("history", id)
     assert "+ Totals are fresh." in out("snapshot", "diff", "first")
     assert "Rolled back 1 memory" in out("snapshot", "rollback", "first")
