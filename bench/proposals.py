@@ -21,6 +21,7 @@ from afterword.capture.transcripts import convert_events, read_records
 from afterword.learning import signs
 from afterword.learning.messages import Message, Occasion, messages_in
 from afterword.model.event import now
+from afterword.projects.past_folders import PastFolders
 from afterword.redaction.private_values import PrivateValues
 
 from harness import table, workspace
@@ -46,7 +47,8 @@ def read_events(path, folder):
     (copy := folder / "copy.jsonl").write_text("".join(json.dumps(each) + "\n" for each in transcript.records))
     agent = AGENTS[transcript.agent]
     raw = [replace(each, session=transcript.id) for each in agent.read_transcript(read_records(agent, copy))]
-    converted = convert_events(agent, raw, PrivateValues(folder / f"{transcript.id}.private"), str(folder), now())
+    private = PrivateValues(folder / f"{transcript.id}.private")
+    converted = convert_events(agent, raw, private, PastFolders(), str(folder), now())
     return sorted(in_written_order(event for _, event in converted), key=lambda event: event.order)
 
 

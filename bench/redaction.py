@@ -29,7 +29,7 @@ from afterword.capture import events
 from afterword.capture.delivery import HookCall, read_call
 from afterword.cli.client import stop_server
 from afterword.hook.transport import send_hook_call
-from afterword.importers.transcripts import recognise_agent
+from afterword.importers.recognition import recognise_agent
 from afterword.projects.checkout import examine_folder
 from afterword.redaction import cleaning, event_secrets
 from afterword.redaction.private_values import PrivateValues

@@ -3,6 +3,7 @@ import hashlib
 import json
 import re
 import shutil
+import tarfile
 from contextlib import closing
 
 import apsw
@@ -174,12 +175,12 @@ def test_a_wrong_format_is_named(inside, tmp_path):
     with closing(apsw.Connection(str(tmp_path / "other.db"))) as database:
         database.execute("CREATE TABLE notes (text)")
     (tmp_path / "broken.db").write_bytes(b"SQLite format 3\0" + b"x" * 200)
-    (tmp_path / "packed.gz").write_bytes(gzip.compress(CLAUDE.read_bytes(), mtime=0))
+    (tmp_path / "packed.gz").write_bytes(gzip.compress(tarfile.TarInfo("journal").tobuf()))
     (tmp_path / "notes.txt").write_text("Buy milk")
     causes = {
         "other.db": "an SQLite database",
         "broken.db": "cannot be read",
-        "packed.gz": "gzip.*Unzip it first.*backup --restore",
+        "packed.gz": "tar archive.*Unpack it first.*backup --restore",
         "notes.txt": "not JSON",
     }
 

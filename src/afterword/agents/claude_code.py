@@ -28,7 +28,7 @@ from afterword.agents.common_hooks import common_event
 from afterword.agents.config.edits import ConfigEdit, JsonEdit
 from afterword.agents.config.entries import SERVER_NAME, Launchers, ListItem, hook_groups, mcp_server_entry
 from afterword.agents.config.formats import WITH_BOM, Accepts
-from afterword.agents.hook_settings import explain_if_switched_off, project_settings_files
+from afterword.agents.hook_settings import explain_if_switched_off, project_settings_files, read_settings
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.request_errors import error_event
@@ -62,11 +62,24 @@ def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
         *hook_groups(NAME, _known_hooks(folder), launchers),
         ListItem(("permissions", "allow"), f"mcp__{SERVER_NAME}"),
     ]
-    state = (folder if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
     return [
         JsonEdit(folder / "settings.json", "hooks, and permission for Afterword's tools", settings, accepts=_SETTINGS),
-        JsonEdit(state, "MCP server", [mcp_server_entry(launchers, type="stdio")], accepts=WITH_BOM),
+        JsonEdit(_state_file(folder), "MCP server", [mcp_server_entry(launchers, type="stdio")], accepts=WITH_BOM),
     ]
+
+
+def _state_file(config: Path) -> Path:
+    return (config if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
+
+
+def _other_transcript_places(_config: Path) -> list[tuple[Path, str]]:
+    """Return where some releases of 1.0 kept transcripts, and where the Claude Code inside Xcode does."""
+    folders = (
+        folder_from("XDG_CONFIG_HOME", ".config", "claude")(),
+        Path.home() / ".config/claude",
+        Path.home() / "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig",
+    )
+    return [(folder / "projects", "**/*.jsonl") for folder in folders]
 
 
 def _known_hooks(folder: Path) -> dict[str, Kind]:
@@ -188,7 +201,12 @@ AGENT = Agent(
     config_edits=config_edits,
     read_hook=read_hook,
     read_transcript=transcript_events,
-    importable=Importable("projects", recognises),
+    importable=Importable(
+        "projects",
+        recognises,
+        other_places=_other_transcript_places,
+        known_folders=lambda config: read_settings(_state_file(config))["projects"].field_names(),
+    ),
     subagent_task=subagent_task,
     remaining_step=why_hooks_are_off,
 )

@@ -111,6 +111,7 @@ class _TranscriptReader:
         # A command that the user ran with `!`, until its output comes.
         self._user_command = ""
         self._has_replied = False
+        self._worktree = Payload(None)
         self._queue = PromptQueue()
         self._trees: defaultdict[str, MessageTree] = defaultdict(MessageTree)
 
@@ -120,6 +121,8 @@ class _TranscriptReader:
         if kind == "queue-operation":
             self._queue.read(record)
             return
+        if kind == "worktree-state":
+            self._worktree = record["worktreeSession"] or self._worktree
         events = self._read_record(record) if kind in ("user", "assistant", "attachment") else ()
         # A fork that takes back a copied turn does not take it back in the parent.
         if record["isSidechain"] or record["forkedFrom"]:
@@ -155,6 +158,7 @@ class _TranscriptReader:
             key=record.text("uuid"),
             time=record.time("timestamp"),
             branch=record.text("gitBranch"),
+            main_folder=self._main_folder(record.text("cwd")),
             subagent=(record.text("agentId") or "subagent") if record["isSidechain"] else "",
             copied_from=record["forkedFrom"].text("sessionId"),
         )
@@ -172,6 +176,11 @@ class _TranscriptReader:
             yield from self._read_attachment(base, record["attachment"])
         elif not record["isMeta"] or _starts_a_turn(record):
             yield from self._read_message(base, record)
+
+    def _main_folder(self, folder: str) -> str:
+        """Return the folder from which Claude Code made the worktree, if this folder is in one."""
+        worktree = self._worktree.text("worktreePath")
+        return self._worktree.text("originalCwd") if worktree and f"{folder}/".startswith(f"{worktree}/") else ""
 
     def _read_attachment(self, base: RawEvent, attachment: Payload) -> Iterator[RawEvent]:
         # What a person types while the agent works reaches it as an attachment.

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.codex_rollouts import read_records
 from afterword.agents.codex_tools import ACTIONS, MESSAGE_TOOL, parse_result, prompt_events, tool_event
 from afterword.agents.codex_transcript import recognises, transcript_events
 from afterword.agents.common_hooks import common_event
@@ -135,6 +136,13 @@ AGENT = Agent(
     config_edits=config_edits,
     read_hook=read_hook,
     read_transcript=transcript_events,
-    importable=Importable("sessions", recognises),
+    importable=Importable(
+        "sessions",
+        recognises,
+        patterns=("**/*.jsonl", "rollout-*.json"),
+        other_places=lambda config: [(config / "archived_sessions", "**/*.jsonl")],
+        known_folders=lambda config: read_settings(config / "config.toml")["projects"].field_names(),
+        read=read_records,
+    ),
     remaining_step=lambda folder: why_hooks_are_off(folder) or trust_step(folder),
 )

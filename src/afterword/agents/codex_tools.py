@@ -16,7 +16,7 @@ _ASYNC_QUESTION_TOOL = "request_user_input_async"
 # What it sends is also recorded as a reply.
 MESSAGE_TOOL = "send_message_to_user_async"
 ACTIONS = {
-    **dict.fromkeys(("Bash", "shell", "shell_command", "exec_command"), Action.COMMAND),
+    **dict.fromkeys(("Bash", "shell", "shell_command", "exec_command", "container.exec"), Action.COMMAND),
     "apply_patch": Action.EDIT,
     "view_image": Action.READ,
     "update_plan": Action.PLAN,

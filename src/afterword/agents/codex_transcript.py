@@ -61,7 +61,10 @@ class _TranscriptReader:
                     yield replace(base, kind=Kind.SUMMARY, text=summary)
             case "response_item", "function_call" | "custom_tool_call":
                 self._calls.begin(payload)
-            case "response_item", "function_call_output" | "custom_tool_call_output":
+            case "response_item", "local_shell_call":
+                call = {"call_id": payload.text("call_id", "id"), "name": "shell", "arguments": payload["action"].value}
+                self._calls.begin(Payload(call))
+            case "response_item", "function_call_output" | "custom_tool_call_output" | "local_shell_call_output":
                 yield from self._calls.end(base, payload["output"])
 
     def _read_item(self, base: RawEvent, completion: Payload) -> Iterator[RawEvent]:
@@ -180,6 +183,7 @@ def _session_base(meta: Payload) -> RawEvent:
         session=meta.text("session_id") or parent or meta.text("id"),
         folder=meta.text("cwd"),
         branch=meta["git"].text("branch"),
+        remote=meta["git"].text("repository_url"),
         subagent=meta.text("id") if is_subagent else "",
         forked_from=meta.text("forked_from_id"),
     )

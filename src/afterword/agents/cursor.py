@@ -94,7 +94,7 @@ AGENT = Agent(
     importable=Importable(
         "projects",
         cursor_transcript.recognises,
-        patterns=("*/agent-transcripts/**/*.jsonl",),
+        patterns=("*/agent-transcripts/**/*.jsonl", "*/agent-transcripts/*.txt"),
         read=cursor_transcript.read_records,
         hooks_give_call_ids=False,
     ),

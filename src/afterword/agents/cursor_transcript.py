@@ -13,9 +13,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents import cursor_chat
+from afterword.agents.compressed_files import uncompressed_name
+from afterword.agents.cursor_text import text_records
 from afterword.agents.payload import Payload
 from afterword.agents.tool_calls import tool_call_event
-from afterword.agents.transcript_files import file_records
+from afterword.agents.transcript_files import file_records, read_document
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 ACTIONS = {
@@ -34,8 +36,12 @@ _PUNCTUATION = re.compile(r"[^A-Za-z0-9]+")
 
 def read_records(path: Path) -> Iterator[Payload]:
     """Yield a record that holds the file's path, then the file's own records."""
+    is_text = path.suffix == ".txt" and path.parent.name == "agent-transcripts"
+    # Cursor has written such a chat again as JSONL, which is then the only one to count.
+    newer = (path.with_suffix(".jsonl"), path.parent / path.stem / f"{path.stem}.jsonl") if is_text else ()
+    path = next(filter(os.path.isfile, newer), path)
     yield Payload({_FILE_KEY: path})
-    yield from file_records(path)
+    yield from text_records(read_document(path)) if is_text and path.suffix == ".txt" else file_records(path)
 
 
 def recognises(record: Payload) -> bool:
@@ -111,10 +117,19 @@ def _prompt_time(text: str) -> datetime | None:
 def _session_base(file: Path) -> RawEvent:
     """Return an event with the session, folder and subagent that the file's path shows."""
     slug = next((folder.parent.name for folder in file.parents if folder.name == "agent-transcripts"), "")
-    project_folder = (_find_folder("/", slug) or f"/{slug}") if slug else ""
-    session = RawEvent(kind=Kind.PROMPT, session=file.stem, folder=project_folder)
+    project_folder = (_find_folder("/", slug) or _deleted_worktree(slug) or f"/{slug}") if slug else ""
+    id = Path(uncompressed_name(file)).stem
+    session = RawEvent(kind=Kind.PROMPT, session=id, folder=project_folder)
     is_subagent = file.parent.name == "subagents"
-    return replace(session, session=file.parent.parent.name, subagent=file.stem) if is_subagent else session
+    return replace(session, session=file.parent.parent.name, subagent=id) if is_subagent else session
+
+
+def _deleted_worktree(slug: str) -> str:
+    """Return the folder of one of Cursor's own worktrees that has this slug, or an empty string."""
+    worktrees = Path.home() / ".cursor/worktrees"
+    prefix = _PUNCTUATION.sub("-", str(worktrees)).lstrip("-") + "-"
+    repository, _, name = slug.removeprefix(prefix).rpartition("-")
+    return str(worktrees / repository / name) if slug.startswith(prefix) and repository else ""
 
 
 def _find_folder(parent: str, slug: str) -> str:

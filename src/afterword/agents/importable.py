@@ -1,6 +1,6 @@
 """The `Importable` type: where an agent keeps its past sessions, and how they are recognised."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
@@ -18,6 +18,10 @@ class Importable:
     _: KW_ONLY
     # Which files in that folder they are.
     patterns: tuple[str, ...] = ("**/*.jsonl",)
+    # Further places, such as an archive or an older version's, given the config folder: each a folder and a pattern.
+    other_places: Callable[[Path], Iterable[tuple[Path, str]]] = lambda _: ()
+    # The folders that the agent's config lists as worked in, given the config folder.
+    known_folders: Callable[[Path], Iterable[str]] = lambda _: ()
     # It may add a record of what only the file's place tells.
     read: Callable[[Path], Iterator[Payload]] = file_records
     # Without it, a tool call that a hook delivered is known by what it did.
@@ -25,6 +29,7 @@ class Importable:
     # The stop hook delivers all that was said in the turn, as one text.
     hooks_join_replies: bool = False
 
-    def transcripts_folder(self, config_folder: Path) -> Path:
-        """Return the folder that holds the transcripts."""
-        return config_folder / self.folder if isinstance(self.folder, str) else self.folder()
+    def places(self, config_folder: Path) -> list[tuple[Path, str]]:
+        """Return each folder that holds transcripts, with the pattern of their paths."""
+        folder = config_folder / self.folder if isinstance(self.folder, str) else self.folder()
+        return [*((folder, pattern) for pattern in self.patterns), *self.other_places(config_folder)]

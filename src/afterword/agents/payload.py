@@ -35,6 +35,10 @@ class Payload:
     def __bool__(self) -> bool:
         return bool(self.value)
 
+    def field_names(self) -> list[str]:
+        """Return an object's keys, or none for any other value."""
+        return list(self.value) if isinstance(self.value, dict) else []
+
     def text(self, *keys: str) -> str:
         """Return the first of these fields that holds text, or an empty string."""
         if not isinstance(self.value, dict):

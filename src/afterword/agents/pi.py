@@ -1,5 +1,6 @@
 """The adapter for Pi. Its extension is pi.js. Recorded calls and a transcript are in tests/fixtures/pi/."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from afterword.agents.agent import Agent, folder_from
 from afterword.agents.config.edits import ConfigEdit, JsonEdit
 from afterword.agents.config.entries import Launchers, mcp_server_entry
 from afterword.agents.config.formats import WITH_BOM
+from afterword.agents.hook_settings import read_settings
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
@@ -64,6 +66,16 @@ def recognises(record: Payload) -> bool:
     return record.text("type") == "session" and bool(record.text("id") and record.text("cwd"))
 
 
+def _other_transcript_places(config: Path) -> list[tuple[Path, str]]:
+    """Return the folders that the user has chosen for sessions, and the config folder, where version 0.30 put them."""
+    chosen = (
+        os.environ.get("PI_CODING_AGENT_SESSION_DIR", ""),
+        read_settings(config / "settings.json").text("sessionDir"),
+    )
+    folders = filter(os.path.isabs, map(os.path.expanduser, chosen))
+    return [(config, "????-??-??T*.jsonl"), *((Path(folder), "**/*.jsonl") for folder in folders)]
+
+
 def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     """Yield the events in a transcript's records."""
     session = RawEvent(kind=Kind.PROMPT)
@@ -73,7 +85,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     for record in records:
         if recognises(record):
             session = replace(session, session=record.text("id"), folder=record.text("cwd"))
-            forked_at = record.time("timestamp") if record["parentSession"] else None
+            forked_at = record.time("timestamp") if record.text("parentSession", "branchedFrom") else None
         if forked_at and (record.time("timestamp") or forked_at) < forked_at:  # A copy from the parent session.
             continue
         base = replace(session, key=record.text("id"), time=record.time("timestamp"))
@@ -122,5 +134,5 @@ AGENT = Agent(
     read_hook=read_hook,
     reply=lambda _, text: text,
     read_transcript=transcript_events,
-    importable=Importable("sessions", recognises),
+    importable=Importable("sessions", recognises, other_places=_other_transcript_places),
 )

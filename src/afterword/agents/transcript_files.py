@@ -1,5 +1,6 @@
-"""Reads a transcript file as records, whether it is JSONL or one JSON document, in any Unicode encoding."""
+"""Reads a transcript file as records: JSONL or one JSON document, compressed or not, in any Unicode encoding."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from afterword.agents.compressed_files import DamagedCompression, open_decompressed, uncompressed_name
 from afterword.agents.payload import MAX_LINE_BYTES, Payload
 from afterword.model.errors import Invalid
 from afterword.support.text_io import encoding_of, read_user_text
@@ -19,7 +21,6 @@ if TYPE_CHECKING:
 MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
 DAMAGED = Payload(None)
 _OPENING_BYTES = 256
-_BUFFER_BYTES = 256 * 1024
 _MESSAGES = re.compile(r'"messages"\s*:\s*\[')
 _SEPARATOR = re.compile(r"[\s,]*")
 _decode = msgspec.json.Decoder().decode
@@ -27,8 +28,8 @@ _decode = msgspec.json.Decoder().decode
 
 def opening_text(path: Path) -> tuple[str, str]:
     """Return the start of a file as text, and the file's Unicode encoding."""
-    with path.open("rb") as file:
-        start = file.read(_OPENING_BYTES)
+    with open_decompressed(path) as file:
+        start = file.read1(_OPENING_BYTES)
     encoding = encoding_of(start)
     return start.decode(encoding, "replace"), encoding
 
@@ -39,23 +40,32 @@ def file_records(path: Path) -> Iterator[Payload]:
     What is damaged or too long gives an empty payload.
     """
     start, encoding = opening_text(path)
-    if path.suffix == ".json" or start.split("\n")[0].strip() == "{":
-        if path.stat().st_size > MAX_DOCUMENT_BYTES:
-            raise Invalid(f"It is one JSON document of more than {MAX_DOCUMENT_BYTES >> 20} MiB.")
-        if document := _document_records(_decode_text(path.read_bytes())):
-            yield from document
-            return
-    yield from line_records(path, encoding)
+    may_be_document = uncompressed_name(path).endswith(".json") or start.split("\n")[0].strip() == "{"
+    document = _document_records(read_document(path)) if may_be_document else []
+    yield from document or line_records(path, encoding)
+
+
+def read_document(path: Path) -> str:
+    """Return the text of a transcript that has to be read whole, or nothing for binary data."""
+    with open_decompressed(path) as file:
+        data = file.read(MAX_DOCUMENT_BYTES + 1)
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise Invalid(f"It is one document of more than {MAX_DOCUMENT_BYTES >> 20} MiB.")
+    return _decode_text(data)
 
 
 def line_records(path: Path, encoding: str = "utf-8") -> Iterator[Payload]:
     """Yield the records of a JSONL file whose encoding is known, as that of an agent's own file is."""
     # UTF-8 is parsed without being decoded first, which takes half the time. A damaged line then spoils no other.
     is_utf8 = encoding.startswith("utf-8")
-    with path.open("rb", _BUFFER_BYTES) if is_utf8 else path.open(encoding=encoding, errors="replace") as lines:
-        while line := lines.readline(MAX_LINE_BYTES):
-            if not line.isspace():
-                yield parse_record(line)
+    file = open_decompressed(path)
+    with file if is_utf8 else io.TextIOWrapper(file, encoding, errors="replace") as lines:
+        try:
+            while line := lines.readline(MAX_LINE_BYTES):
+                if not line.isspace():
+                    yield parse_record(line)
+        except DamagedCompression:
+            yield DAMAGED
 
 
 def parse_record(line: str | bytes) -> Payload:

@@ -29,6 +29,7 @@ from afterword.model.event import Event, Kind, RawEvent
 from afterword.model.memory import Actor
 from afterword.model.opt_out import OptOutReason
 from afterword.model.session import Session
+from afterword.projects.past_folders import PastFolders
 from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import ScopedStore
 from afterword.support.data_dir import DataDir
@@ -95,7 +96,8 @@ class GapFiller:
             if _may_fill_a_gap(raw, agent, session.id, ids)
         ]
         queued = {digest(agent.name, session.id, raw.kind, raw.key) for raw in raws if raw.is_queued}
-        converted = convert_events(agent, raws, self._private, session.worktree, session.last_active)
+        folders = PastFolders(self._store, agent.name)
+        converted = convert_events(agent, raws, self._private, folders, session.worktree, session.last_active)
         events = [replace(event, project=session.project) for event in in_written_order(each for _, each in converted)]
         turns = _CapturedTurns(agent, stored, is_timed=has_turns_left_out(self._store, session.id))
         if start:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -22,7 +22,7 @@ from afterword.model.event import Event, Kind, RawEvent
 from afterword.model.project import Checkout
 from afterword.model.session import Session
 from afterword.model.speaker import apply_amendments
-from afterword.projects.checkout import examine_folder
+from afterword.projects.past_folders import PastFolders
 from afterword.redaction.private_values import PrivateValues
 from afterword.text.strings import digest
 
@@ -47,9 +47,11 @@ def visible_events(session: Session, stored: list[Event], private: PrivateValues
                     is_captured = typed in prompts
             if is_captured or raw.is_taken_back:
                 raws.append(replace(raw, session=session.id))
-        if raws:
+        # The rules of a worktree that is gone may be gone with it, and the stored events have passed them.
+        if raws and os.path.isdir(session.worktree):
             agent = AGENTS[session.agent]
-            read = convert_events(agent, raws, private, session.worktree, session.started, MAX_VISIBLE_OUTPUT)
+            folders = PastFolders()
+            read = convert_events(agent, raws, private, folders, session.worktree, session.started, MAX_VISIBLE_OUTPUT)
             return apply_amendments(event for _, event in read)
     return apply_amendments(own)[-MAX_VISIBLE_EVENTS:]
 
@@ -70,25 +72,27 @@ def _main_agent_events(session: Session) -> Iterator[RawEvent]:
 
 
 def convert_events(
-    agent: Agent, raws: Iterable[RawEvent], private: PrivateValues, folder: str, at: datetime, max_output_chars: int = 0
+    agent: Agent,
+    raws: Iterable[RawEvent],
+    private: PrivateValues,
+    folders: PastFolders,
+    folder: str,
+    at: datetime,
+    max_output_chars: int = 0,
 ) -> Iterator[tuple[Checkout, Event]]:
     """Yield each raw event that may be kept, redacted, with its checkout.
 
     `folder` and `at` stand in until a record gives its own folder and time.
     """
-    examine_cached = cache(examine_folder)
-    roots: dict[str, str] = {}
     for raw in raws:
         # A record whose folder is missing or relative still has a place.
         absolute = os.path.join("/", raw.folder)
         if raw.folder and is_folder_name(absolute):
             folder = absolute
+        if raw.main_folder and not is_folder_name(raw.main_folder):
+            raw = replace(raw, main_folder="")
+        checkout, rules = folders.examine(folder, raw)
         raw = replace(raw, folder=folder)
-        # Where the repository is gone, nothing else says that a subfolder belongs to it.
-        first = roots.setdefault(raw.session, raw.folder)
-        checkout, rules = examine_cached(raw.folder)
-        if not checkout.clone and raw.folder.startswith(f"{first}/"):
-            checkout = examine_cached(first)[0]
         at = raw.time or at
         identity = (agent.name, raw.session, raw.subagent, raw.kind, str(raw.time), raw.subject, raw.text)
         minted = "" if raw.key else digest(*identity)

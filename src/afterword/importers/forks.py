@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cache, partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent
+from afterword.agents.compressed_files import SUFFIXES
 from afterword.capture.events import clean_message
 from afterword.capture.transcripts import read_records
 from afterword.capture.typed_text import read_prompt
@@ -16,7 +18,8 @@ from afterword.model.event import Kind, RawEvent
 from afterword.store.protocol import ScopedStore
 
 # An id that is safe in a transcript's file name.
-SESSION_ID = re.compile(r"[\w-]{1,100}")
+_SESSION_ID = re.compile(r"[\w-]{1,100}")
+_CODEX_FOLDERS = ("sessions", "archived_sessions")
 # A hook's clock runs a little apart from the transcript's.
 _CLOCK_GAP = timedelta(seconds=2)
 
@@ -37,10 +40,14 @@ def with_original_sessions(agent: Agent, path: Path, raws: Iterable[RawEvent]) -
 
 def _copied_keys(agent: Agent, folder: Path, session: str) -> dict[str, str]:
     """Return the session that each copied event in a session's transcript comes from, by the event's key."""
-    path = folder / f"{session}.jsonl"
-    if not SESSION_ID.fullmatch(session) or not path.is_file():
-        return {}
-    return {raw.key: raw.copied_from for raw in agent.read_transcript(read_records(agent, path)) if raw.copied_from}
+    raws = (raw for path in session_files(folder, session) for raw in agent.read_transcript(read_records(agent, path)))
+    return {raw.key: raw.copied_from for raw in raws if raw.copied_from}
+
+
+def session_files(folder: Path, session: str) -> list[Path]:
+    """Return the folder's transcripts that are named after the session, compressed or not."""
+    suffixes = ("", *SUFFIXES) if _SESSION_ID.fullmatch(session) else ()
+    return [path for suffix in suffixes if (path := folder / f"{session}.jsonl{suffix}").is_file()]
 
 
 def with_copies_marked(store: ScopedStore, agent: Agent, path: Path, raws: Iterable[RawEvent]) -> Iterator[RawEvent]:
@@ -62,13 +69,22 @@ def _prompts_of(store: ScopedStore, agent: Agent, fork: Path, session: str) -> d
     """Return when each of a session's prompts was first sent, from the store and from its transcript."""
     stored = store.events(store.project_of_session(agent.name, session) or "", session)
     prompts = [(event.text, event.time) for event in stored if event.kind is Kind.PROMPT]
-    if SESSION_ID.fullmatch(session):
-        root = next((folder for folder in fork.parents[:4] if folder.name == "sessions"), None)
-        name = f"rollout-*-{session}.jsonl"
-        for path in root.rglob(name) if root else fork.parent.glob(name):
-            raws = agent.read_transcript(read_records(agent, path))
+    for path in _find_rollouts(fork, session):
+        raws = agent.read_transcript(read_records(agent, path))
+        with suppress(OSError):  # Its own import names the cause.
             prompts += [(_stored_text(raw), raw.time) for raw in raws if raw.kind is Kind.PROMPT and raw.time]
     return dict(sorted(prompts, key=lambda prompt: prompt[1], reverse=True))
+
+
+def _find_rollouts(fork: Path, session: str) -> list[Path]:
+    """Return the Codex transcripts of a fork's parent. Either may have been archived or compressed."""
+    if not _SESSION_ID.fullmatch(session):
+        return []
+    name = f"rollout-*-{session}.jsonl*"
+    config = next((folder.parent for folder in fork.parents[:4] if folder.name in _CODEX_FOLDERS), None)
+    if config is None:
+        return list(fork.parent.glob(name))
+    return [path for folder in _CODEX_FOLDERS for path in (config / folder).rglob(name)]
 
 
 def _stored_text(prompt: RawEvent) -> str:

@@ -1,14 +1,17 @@
 """Finds the files and folders that `import` can read."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from afterword.agents import AGENTS
+from afterword.importers.file_search import find_files
 from afterword.importers.peers import PEERS
 from afterword.importers.peers.markdown import MARKDOWN, page_files
 from afterword.model.errors import Invalid
 
 _NAMES = [*(name for name, agent in AGENTS.items() if agent.importable), *PEERS]
+_PATTERNS = ("**/*.jsonl", "**/*.json", "**/opencode*.db", "**/agent-transcripts/*.txt")
 
 
 def find_importable(place: Path | None, name: str) -> list[Path]:
@@ -28,22 +31,30 @@ def has_peers_data() -> bool:
 
 
 def _find_transcripts(place: Path | None, name: str) -> list[Path]:
+    """Return the files that may be transcripts, and the folders and links that could not be searched."""
     if place and place.is_file():
         return [place]
     if place:
-        searches = [(place, pattern) for pattern in ("**/*.jsonl", "**/*.json", "**/opencode*.db")]
+        searches = [(place, pattern) for pattern in _PATTERNS]
     else:
         searches = [
-            (agent.importable.transcripts_folder(agent.config_folder()), pattern)
+            search
             for agent in AGENTS.values()
             if agent.importable and name in ("", agent.name)
-            for pattern in agent.importable.patterns
+            for search in agent.importable.places(agent.config_folder())
         ]
-    found = {path for folder, pattern in searches for path in folder.glob(pattern) if path.is_file()}
+    # A link in a folder that the user names may lead anywhere.
+    found = {path for folder, pattern in searches for path in find_files(folder, pattern, follow_links=not place)}
     found -= {path for path in found if path.name.endswith(".meta.json")}  # Claude Code's note on a subagent.
     found -= {path for path in found if ".obsidian" in path.parts}
-    # A session's own file comes before its subagents', so that it decides the session's project.
-    return sorted(found, key=lambda path: (path.name.startswith("agent-"), len(path.parts), path))
+    return list({os.path.realpath(path): path for path in sorted(found, key=_import_order)}.values())
+
+
+def _import_order(path: Path) -> tuple[bool, int, str]:
+    """Return a key that puts a session's file before its subagents' and forks', so that it decides their project."""
+    if path.name.startswith("rollout-"):  # Codex's names begin with the time, and its archive has no folders by date.
+        return False, 0, path.name
+    return path.name.startswith("agent-"), len(path.parts), str(path)
 
 
 def _find_peer_data(place: Path | None, name: str) -> list[Path]:
@@ -56,7 +67,7 @@ def _find_peer_data(place: Path | None, name: str) -> list[Path]:
     if name and PEERS[name].keeps_pages:
         return _find_page_folders(place, name) or ([place] if has_pages(place) else [])
     patterns = ("**/claude-mem*.db", *(("**/*.json", "**/*.db") if name else ()))
-    files = sorted({path for pattern in patterns for path in place.glob(pattern) if path.is_file()})
+    files = sorted({path for pattern in patterns for path in find_files(place, pattern)})
     return files if name else files + _find_page_folders(place, "")
 
 

@@ -22,6 +22,8 @@ class ImportedFile(Struct):
     events: int = 0
     # Each session's project, id and number of events once the file was in.
     sessions: list[tuple[str, str, int]] = []
+    # Why it gave nothing, so that the next import need not say so again.
+    why_nothing: str = ""
 
 
 def file_state(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Recognises an agent's transcript file, and imports all of its sessions."""
+"""Imports all the sessions in an agent's transcript file."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -9,30 +9,26 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from afterword.agents import AGENTS
 from afterword.agents.agent import Agent
+from afterword.agents.compressed_files import DamagedCompression, open_decompressed
 from afterword.agents.payload import Payload
-from afterword.agents.transcript_files import file_records
 from afterword.capture.amendments import with_amendments
 from afterword.capture.delivery import Delivery, assign_project
 from afterword.capture.hooked_events import HookedEvents
 from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.ordering import in_written_order, place_among
 from afterword.capture.transcripts import convert_events, read_records
-from afterword.importers.forks import SESSION_ID, with_copies_marked, with_original_sessions
-from afterword.model.errors import Invalid
+from afterword.importers.forks import session_files, with_copies_marked, with_original_sessions
+from afterword.importers.recognition import recognise_agent
 from afterword.model.event import RawEvent
 from afterword.model.memory import Actor
+from afterword.projects.past_folders import FolderHints, PastFolders
 from afterword.projects.registry import ensure_named_project
 from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import ScopedStore
 from afterword.support.files import signature
 
-IMPORTABLE = {name: agent for name, agent in AGENTS.items() if agent.importable}
 _BATCH_SIZE = 200
-_RECORDS_TO_RECOGNISE = 50
-_GZIP = "compressed with gzip"
-_MAGIC = {b"SQLite format 3": "an SQLite database", b"PK\3\4": "a zip archive", b"\x1f\x8b": _GZIP}
 
 
 class Imported(Struct):
@@ -45,6 +41,9 @@ class Imported(Struct):
     damaged_lines: int = 0
     # It was not read, since an earlier import had all of it.
     unchanged: bool = False
+    # Why it gave no event, if it did not, and whether the last import found it just so.
+    why_nothing: str = ""
+    was_reported: bool = False
     # The sessions of which some or all was left out, since capture was off or they were purged.
     opted_out: set[str] = set()
     sessions: set[str] = set()
@@ -60,10 +59,11 @@ def import_transcript(
     *,
     agent_name: str = "",
     project: str = "",
+    hints: FolderHints,
 ) -> tuple[Imported, dict[str, str]]:
     """Store a transcript's new events. Return the counts, and the project of each session in the file."""
     if (agent := recognise_agent(path, agent_name)) is None:
-        return Imported(), {}
+        return Imported(why_nothing="It is empty."), {}
     result = Imported(agent.name)
     projects: dict[str, str] = {}
 
@@ -78,9 +78,10 @@ def import_transcript(
         _learn_parents_private_values(agent, path, agent.read_transcript(read_counting_damage()), private), path
     )
     raws = with_copies_marked(store, agent, path, with_original_sessions(agent, path, raws))
+    folders = PastFolders(store, agent.name, hints)
     converted = (
         pair
-        for pair in convert_events(agent, raws, private, str(path.parent), fallback_time)
+        for pair in convert_events(agent, raws, private, folders, str(path.parent), fallback_time)
         if opt_outs.allows(pair[1])
     )
     for session, of_session in itertools.groupby(converted, key=lambda pair: pair[1].session):
@@ -103,7 +104,20 @@ def import_transcript(
                 found = store.project(target)
                 result.projects.add(found.name if found else target)
     result.opted_out = opt_outs.sessions
+    if not projects:
+        result.why_nothing = _explain_nothing(result, agent, folders)
     return result, projects
+
+
+def _explain_nothing(result: Imported, agent: Agent, folders: PastFolders) -> str:
+    """Return why an agent's transcript gave no event."""
+    if folders.switched_off:
+        return f"Capture is switched off for {min(folders.switched_off)}, by .afterword.toml."
+    if result.opted_out:
+        return "Capture was off for its session, or that was purged. --opted-out takes it all the same."
+    if result.damaged_lines:
+        return "It is cut short or damaged, and no message could be read."
+    return f"It has no prompt, reply or tool call of its own to keep, in any format of {agent.label}'s that is known."
 
 
 def _learn_parents_private_values(
@@ -112,8 +126,8 @@ def _learn_parents_private_values(
     """Yield the events. Before a subagent's first, learn the private values in its session's own file."""
     seen: set[str] = set()
     for raw in raws:
-        if raw.session not in seen and raw.subagent and SESSION_ID.fullmatch(raw.session):
-            for parent in {folder / f"{raw.session}.jsonl" for folder in path.parents[:4]} - {path}:
+        if raw.session not in seen and raw.subagent:
+            for parent in {each for folder in path.parents[:5] for each in session_files(folder, raw.session)} - {path}:
                 if _has_private_tags(parent, signature(str(parent))):
                     for each in agent.read_transcript(read_records(agent, parent)):
                         private.learn(each)
@@ -123,38 +137,8 @@ def _learn_parents_private_values(
 
 @lru_cache(maxsize=16)
 def _has_private_tags(path: Path, _signature: tuple[int, ...]) -> bool:
-    if not path.is_file():
+    try:
+        with open_decompressed(path) as file:
+            return any(b"private>" in line.lower() for line in file)
+    except DamagedCompression:  # None came before the damage.
         return False
-    with path.open("rb") as file:
-        return any(b"private>" in line.lower() for line in file)
-
-
-def recognise_agent(path: Path, agent_name: str = "") -> Agent | None:
-    """Return the agent whose transcript the file is, or None if it is empty. Raise Invalid for any other file."""
-
-    def is_recognised_by(agent: Agent) -> bool:
-        opening = itertools.islice(read_records(agent, path), _RECORDS_TO_RECOGNISE)
-        return agent.importable is not None and any(map(agent.importable.recognises, opening))
-
-    found = next(
-        filter(is_recognised_by, sorted(IMPORTABLE.values(), key=lambda agent: agent.name != agent_name)), None
-    )
-    if found and agent_name not in ("", found.name):
-        raise Invalid(f"It is a transcript of {found.label}.", fix=f"Leave out --from, or say --from {found.name}.")
-    if found:
-        return found
-    first = next(file_records(path), None)
-    if first is None:
-        return None
-    *others, last = (agent.label for agent in IMPORTABLE.values())
-    description = _describe_format(path, first)
-    fix = "Unzip it first. A backup of Afterword's is for `afterword backup --restore`." if description == _GZIP else ""
-    raise Invalid(f"It is {description}, and no transcript of {', '.join(others)} or {last}.", fix=fix)
-
-
-def _describe_format(path: Path, first: Payload) -> str:
-    """Return what a file that is no transcript seems to be, in words that complete "It is ..."."""
-    with path.open("rb") as file:
-        start = file.read(16)
-    named = (name for magic, name in _MAGIC.items() if start.startswith(magic))
-    return next(named, "not JSON" if first.value is None else "JSON of another kind")

@@ -99,6 +99,10 @@ class RawEvent(Struct, frozen=True, kw_only=True):
     stamp: str = ""
     time: datetime | None = None
     branch: str = ""
+    # What a transcript says of its repository, in case the folder is gone: the remote's URL, and the checkout that a
+    # linked worktree came from.
+    remote: str = ""
+    main_folder: str = ""
     transcript: str = ""
     # The session whose conversation this one began as a copy of.
     forked_from: str = ""

@@ -30,9 +30,7 @@ def examine_folder(folder: str) -> tuple[Checkout, CaptureRules]:
     Raises Invalid if a rules file cannot be understood: guessing could capture what it forbids.
     """
     folder = os.path.realpath(folder)
-    # A repository in the home folder holds dotfiles. It does not make one project of everything below it.
-    home = _real_home(os.path.expanduser("~"))
-    ancestors = list(takewhile(lambda each: each == folder or each != home, folder_and_parents(folder)))
+    ancestors = _possible_roots(folder)
     # The rules of an enclosing folder hold too, as in a submodule. Only the repository's own files name its project.
     files = rules_files(folder)
     root = next(filter(_is_repository, ancestors), None) or next(
@@ -48,6 +46,17 @@ def examine_folder(folder: str) -> tuple[Checkout, CaptureRules]:
             checkout = replace(checkout, declared_name=name, declared_at=modified, declares_subfolder=base != root)
             break
     return checkout, CaptureRules(folder, files)
+
+
+def repository_root(folder: str) -> str:
+    """Return the root of the repository that a folder is in, or "". It runs no git, and reads no rules."""
+    return next(filter(_is_repository, _possible_roots(os.path.realpath(folder))), "")
+
+
+def _possible_roots(folder: str) -> list[str]:
+    # A repository in the home folder holds dotfiles. It does not make one project of everything below it.
+    home = _real_home(os.path.expanduser("~"))
+    return list(takewhile(lambda each: each == folder or each != home, folder_and_parents(folder)))
 
 
 def checkout_at(root: str) -> Checkout:
@@ -94,6 +103,16 @@ def find_clone(clone: str, last_path: str) -> Checkout | None:
             if _is_repository(path) and _clone_identity(_git_dirs(path)[1])[0] == clone:
                 return checkout_at(path)
     return None
+
+
+def linked_worktrees(root: str) -> list[str]:
+    """Return the roots of the repository's linked worktrees, including those deleted without git's knowing."""
+    records = f"{_git_dirs(root)[1]}/worktrees"
+    try:
+        pointers = {name: _first_line(f"{records}/{name}/gitdir") for name in os.listdir(records)}
+    except OSError:
+        return []
+    return [os.path.dirname(os.path.realpath(os.path.join(records, *each))) for each in pointers.items() if each[1]]
 
 
 def head_moved_after(root: str, moment: float) -> bool:

@@ -122,10 +122,10 @@ def _is_renamed(store: ScopedStore, project: str, checkout: Checkout) -> bool:
     old_remotes = set(map(resolved_form, alias_values(store, project, "remote")))
     if len(old_remotes) != 1 or {resolved_form(each) for each in staying if not each.startswith("/")} - old_remotes:
         return False
-    return looks_renamed(old_remotes.pop(), checkout.remote)
+    return _looks_renamed(old_remotes.pop(), checkout.remote)
 
 
-def looks_renamed(old_remote: str, remote: str) -> bool:
+def _looks_renamed(old_remote: str, remote: str) -> bool:
     """Return whether a remote keeps the old one's name or owner, and the old one is no starter's."""
     old_owner, old_name = os.path.split(resolved_form(old_remote))
     owner, name = os.path.split(resolved_form(remote))

@@ -1,16 +1,20 @@
 """The `import` command, and the offer to import that `setup` makes."""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from tqdm import tqdm
 
 from afterword.cli.arguments import ProjectArguments, option, positional, switch
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
+from afterword.importers.file_search import why_unreadable
+from afterword.importers.folder_hints import gather_hints
 from afterword.importers.peers.markdown import MARKDOWN, page_files
 from afterword.importers.sources import find_importable, has_pages, has_peers_data
 from afterword.model.errors import AfterwordError, Invalid, NotFound
@@ -44,11 +48,13 @@ class ImportArguments(ProjectArguments):
 def import_files(arguments: ImportArguments) -> None:
     """Import what is at a path, or in the agents' usual folders."""
     place = None if arguments.path is None else Path(arguments.path).absolute()
-    if place and not (place.is_file() or place.is_dir()):
+    if place and _is_absent(place):
         raise NotFound(
             f"There is no file or folder {arguments.path}.",
             fix="Leave the path out to import from the agents' folders.",
         )
+    if place and (reason := why_unreadable(place)):
+        raise Invalid(f"Nothing was imported.\nSkipped {place}: {reason}")
     found = find_importable(place, arguments.agent)
     options = {
         "agent": arguments.agent,
@@ -63,10 +69,11 @@ def import_files(arguments: ImportArguments) -> None:
             why = f"Other formats were found here. `--from {MARKDOWN}` takes it."
             total["left_out"].append({"path": str(place), "what": "plain markdown", "count": 1, "reason": why})
         else:
-            skipped = total["skipped"]
+            others = total
             found = find_importable(place, MARKDOWN)
             total = _import_all(found, {**options, "agent": MARKDOWN})
-            total["skipped"] += skipped
+            for name in ("skipped", "gave_nothing"):
+                total[name] += others[name]
     if not found:
         source = f" from {arguments.agent}" if arguments.agent else ""
         raise NotFound(
@@ -75,7 +82,17 @@ def import_files(arguments: ImportArguments) -> None:
         )
     if not total["files"]:
         raise Invalid(f"Nothing was imported.\n{_format_skipped(total)}")
+    if place and place.is_file():  # The user asks about this very file.
+        total["gave_nothing"] = [{**each, "was_reported": False} for each in total["gave_nothing"]]
     print_result(arguments, total, _format_summary(total))
+
+
+def _is_absent(path: Path) -> bool:
+    try:
+        path.lstat()
+    except OSError as error:
+        return not isinstance(error, PermissionError)
+    return False
 
 
 def offer_import(confirm: Callable[[str], bool]) -> str:
@@ -96,10 +113,14 @@ def _import_all(found: list[Path], options: dict[str, Any]) -> dict[str, Any]:
     projects: set[str] = set()
     unattached: set[str] = set()
     opted_out: set[str] = set()
-    total: dict[str, Any] = {"files": 0, **dict.fromkeys(_COUNTS, 0), "skipped": [], "left_out": []}
+    total: dict[str, Any] = {"files": 0, **dict.fromkeys(_COUNTS, 0)}
+    total |= {"skipped": [], "gave_nothing": [], "damaged": [], "left_out": []}
+    options = {**options, "hints": msgspec.to_builtins(gather_hints(found))}
     with tqdm(total=sum(sizes.values()), unit="B", unit_scale=True, disable=None, leave=False, file=sys.stderr) as bar:
         for path in found:
             try:
+                if reason := why_unreadable(path):
+                    raise Invalid(reason)
                 done = call("POST", "/local/import", {"path": str(path), **options})
             except AfterwordError as error:
                 if error.status >= 500:  # The server's fault, not this file's.
@@ -109,10 +130,7 @@ def _import_all(found: list[Path], options: dict[str, Any]) -> dict[str, Any]:
                 bar.write("Interrupted. The same command goes on from here.", file=sys.stderr)
                 raise
             else:
-                total["files"] += len(_files(path)) or 1
-                for name in _COUNTS:
-                    total[name] += done.get(name, 0)
-                total["left_out"] += [{"path": str(path), **each} for each in done.get("left_out", ())]
+                _add_to_total(total, path, done)
                 unattached.update(done.get("unattached", ()))
                 opted_out.update(done["opted_out"])
                 sessions.update(done["sessions"])
@@ -122,8 +140,20 @@ def _import_all(found: list[Path], options: dict[str, Any]) -> dict[str, Any]:
     return {**total, "sessions": len(sessions), "projects": sorted(projects), "unattached": sorted(unattached)}
 
 
+def _add_to_total(total: dict[str, Any], path: Path, done: Any) -> None:
+    """Add one path's counts, and what there is to say about it."""
+    total["files"] += len(_files(path)) or 1
+    for name in _COUNTS:
+        total[name] += done.get(name, 0)
+    total["left_out"] += [{"path": str(path), **each} for each in done.get("left_out", ())]
+    if reason := done.get("why_nothing"):
+        total["gave_nothing"].append({"path": str(path), "reason": reason, "was_reported": done["was_reported"]})
+    if done["damaged_lines"] and not reason:
+        total["damaged"].append({"path": str(path), "lines": done["damaged_lines"]})
+
+
 def _files(path: Path) -> list[Path]:
-    return list(page_files(path)) if path.is_dir() else [path]
+    return list(page_files(path)) if os.path.isdir(path) else [path]
 
 
 def _size(path: Path) -> int:
@@ -162,18 +192,28 @@ def _format_summary(total: Any) -> str:
         lines.append(f"Carried out here too: {counted(total['purges'], 'purge')}.")
     if total["opted_out"]:
         lines.append(f"Left out, as capture was off or they were purged: {counted(total['opted_out'], 'session')}.")
-    if total["damaged_lines"]:
-        lines.append(f"Passed over: {counted(total['damaged_lines'], 'line')} of damaged JSON.")
     return "\n".join([*lines, _format_skipped(total)]).strip()
 
 
 def _format_skipped(total: Any) -> str:
-    lines = [f"Skipped {each['path']}: {each['reason']}" for each in total["skipped"]]
+    """Return a line for each file of which anything is missing. Many of one kind hide none of another."""
+    skipped = [f"Skipped {each['path']}: {each['reason']}" for each in total["skipped"]]
+    damaged = [
+        f"Passed over in {each['path']}: {counted(each['lines'], 'line')} of damaged JSON." for each in total["damaged"]
+    ]
+    empty = [
+        f"Nothing came from {each['path']}: {each['reason']}"
+        for each in total["gave_nothing"]
+        if not each["was_reported"]
+    ]
     by_reason: dict[tuple[str, str], list[str]] = {}
     for each in total["left_out"]:
         what = each["what"].removeprefix(f"{each['path']}/") + (f" ({each['count']:,})" if each["count"] > 1 else "")
         by_reason.setdefault((each["path"], each["reason"]), []).append(what)
-    lines += [f"Left out of {path}: {clip(', '.join(whats), 200)}. {why}" for (path, why), whats in by_reason.items()]
-    if len(lines) > _MAX_SKIPS_SHOWN:
-        lines[_MAX_SKIPS_SHOWN:] = [f"Skipped {len(lines) - _MAX_SKIPS_SHOWN} more; --json lists them all."]
+    left_out = [f"Left out of {path}: {clip(', '.join(whats), 200)}. {why}" for (path, why), whats in by_reason.items()]
+    lines = []
+    for kind in (skipped, damaged, empty, left_out):
+        lines += kind[:_MAX_SKIPS_SHOWN]
+        if len(kind) > _MAX_SKIPS_SHOWN:
+            lines.append(f"Skipped {len(kind) - _MAX_SKIPS_SHOWN} more; --json lists them all.")
     return "\n".join(lines)

@@ -17,12 +17,14 @@ from afterword.importers.peers.importer import ImportedWithMemories, PeerImport,
 from afterword.importers.peers.markdown import is_page
 from afterword.importers.peers.project_resolver import ProjectResolver
 from afterword.importers.peers.storage import is_database
+from afterword.importers.recognition import IMPORTABLE, NoTranscript
 from afterword.importers.state import ImportedFile, ImportState, file_state
-from afterword.importers.transcripts import IMPORTABLE, Imported, import_transcript
+from afterword.importers.transcripts import Imported, import_transcript
 from afterword.model.errors import Forbidden, Invalid
 from afterword.model.memory import Origin
 from afterword.model.opt_out import OptOutReason
 from afterword.model.purge import Purge
+from afterword.projects.past_folders import FolderHints
 from afterword.sharing.relay import Relay
 from afterword.store.protocol import SystemStore
 from afterword.text.strings import map_strings, well_formed
@@ -52,6 +54,8 @@ class ImportRequest(Request, frozen=True):
     usual: bool = False
     # Also the sessions that ran with capture off, and those of a purged project.
     opted_out: bool = False
+    # What the caller knows of other sessions' folders, for placing a session whose own is gone.
+    hints: FolderHints = FolderHints()
 
 
 @operation("POST", "/local/import", Need.OWNER, for_agents=True)
@@ -77,7 +81,7 @@ def import_file(
 def _import(context: Context, request: ImportRequest, system: SystemStore, relay: Relay) -> Imported:
     """Try the path as an export, as a transcript and as another tool's data, and import it as the first that fits."""
     path = Path(request.path)
-    unknown = Invalid("It is in no format that can be imported.")
+    unknown: Invalid = NoTranscript("It is in no format that can be imported.")
     try:
         if _is_export(path):
             return _import_export(context, request, system, relay)
@@ -89,6 +93,8 @@ def _import(context: Context, request: ImportRequest, system: SystemStore, relay
         if (peer := recognise_peer(path, request.agent)) is None:
             if request.agent in PEERS:
                 raise Invalid(f"It is not {PEERS[request.agent].label}. {unknown}")
+            if not isinstance(unknown, NoTranscript):
+                raise unknown
             others = "" if request.agent else f"Nor is it an export of Afterword's, or any of: {', '.join(PEERS)}."
             raise Invalid(str(unknown), fix=others)
         if path.resolve().is_relative_to(context.data_dir.root.resolve()):
@@ -152,7 +158,7 @@ def _import_transcript(context: Context, request: ImportRequest) -> Imported:
     path = Path(request.path)
     import_state = ImportState(context.data_dir.index / "imported", context.store)
     earlier = None if request.again else import_state.load(path, request.project)
-    if earlier and request.agent in ("", earlier.agent):
+    if earlier and earlier.sessions and request.agent in ("", earlier.agent):
         return Imported(earlier.agent, known=earlier.events, unchanged=True)
     state = file_state(path)
     done, project_by_session = import_transcript(
@@ -163,9 +169,13 @@ def _import_transcript(context: Context, request: ImportRequest) -> Imported:
         _import_filter(context, request),
         agent_name=request.agent,
         project=request.project,
+        hints=request.hints,
     )
     # A file that gave nothing is read again, as capture may be switched on by then.
-    if project_by_session and not done.opted_out:
+    if done.why_nothing:
+        done.was_reported = earlier is not None and earlier.why_nothing == done.why_nothing
+        import_state.save(path, request.project, ImportedFile(state, why_nothing=done.why_nothing))
+    elif not done.opted_out:
         sessions = [
             (project, session, import_state.event_count(project, session))
             for session, project in project_by_session.items()
