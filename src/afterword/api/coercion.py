@@ -11,9 +11,9 @@ import msgspec
 from msgspec import inspect
 
 from afterword.model.moments import parse_moment
-from afterword.text.strings import plain_name
+from afterword.support.typed_values import BOOLEANS
+from afterword.text.keys import plain_key
 
-_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _UPPER_BOUNDS = ("until", "as_of")
 _type_info = cache(inspect.type_info)
 
@@ -57,7 +57,7 @@ def _from_text(text: str, kind: inspect.Type, name: str) -> object:
         case inspect.LiteralType():
             return _label(text, list(kind.values))
         case inspect.BoolType():
-            return _BOOLEANS.get(word, text)
+            return BOOLEANS.get(word, text)
         case inspect.IntType() if re.fullmatch(r"-?[0-9]{1,18}", word):
             return int(word)
         case inspect.FloatType() if re.fullmatch(r"-?[0-9]{0,18}\.?[0-9]{1,18}", word):
@@ -78,4 +78,4 @@ def _from_number(value: Any, kind: inspect.Type) -> object:
 
 def _label(text: str, labels: list[Any]) -> object:
     """Return the label that differs from the text only in letter case and separators, or else the text."""
-    return next((each for each in labels if isinstance(each, str) and plain_name(each) == plain_name(text)), text)
+    return next((each for each in labels if isinstance(each, str) and plain_key(each) == plain_key(text)), text)

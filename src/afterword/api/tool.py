@@ -14,7 +14,7 @@ from afterword.api.operation import Operation
 from afterword.model.board import holder_line
 from afterword.model.errors import Invalid
 from afterword.model.memory import LinkType
-from afterword.text.strings import plain_name
+from afterword.text.keys import plain_key
 
 CURATION, COORDINATION = "curation", "coordination"
 PROJECT_HELP = "Omit for the current repository."
@@ -69,7 +69,7 @@ class Tool:
         if not action:
             return self.operation
         for name, operation in self.actions.items():
-            if plain_name(name) == plain_name(str(action)):
+            if plain_key(name) == plain_key(str(action)):
                 return operation
         raise Invalid("There is no such action.", fix=self._actions_help)
 

@@ -126,7 +126,7 @@ def _toolsets_fingerprint(data_dir: str) -> str:
     """Return a suffix for a cache file's name that changes when the `mcp_toolsets` setting does."""
     lines = [os.environb.get(b"AFTERWORD_MCP_TOOLSETS", b"")]
     with suppress(OSError), open(f"{data_dir}/config.toml", "rb") as file:
-        lines += [line for line in file.read().replace(b"\0", b"").splitlines() if b"mcp_toolsets" in line]
+        lines += [line for line in file.read().replace(b"\0", b"").splitlines() if b"toolsets" in line.lower()]
     return f"-{binascii.crc32(b' '.join(lines))}"
 
 

@@ -26,8 +26,9 @@ from afterword.search.filters import Filters
 from afterword.search.query import Mode, Query
 from afterword.search.results import Result, build_results
 from afterword.store.protocol import Measure
+from afterword.text.keys import plain_key
 from afterword.text.prose import searchable_text
-from afterword.text.strings import clip, plain_name
+from afterword.text.strings import clip
 
 _TYPES = (
     *MemoryType,
@@ -149,7 +150,7 @@ def _agent_filter(context: Context, typed: str) -> str:
         return typed
     if (name := agent_name(typed)) in AGENTS:
         return name
-    if alike := [each for each in senders if plain_name(each) == plain_name(typed)]:
+    if alike := [each for each in senders if plain_key(each) == plain_key(typed)]:
         return alike[0]
     # A program that has no folder may ask for its own events before it has sent any.
     if not context.folder:

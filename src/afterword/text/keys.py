@@ -1,4 +1,4 @@
-"""Compares the keys that people type in settings and front matter."""
+"""Compares the keys and labels that people type in settings, front matter and requests."""
 
 import re
 

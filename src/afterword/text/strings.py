@@ -97,8 +97,3 @@ def code(text: str, limit: int = 160) -> str:
     """Return the text as a markdown code span, on one line of at most `limit` characters."""
     line = clip(text, limit)
     return f"`` {line} ``" if "`" in line else f"`{line}`"
-
-
-def plain_name(name: str) -> str:
-    """Return a name without letter case, spaces, hyphens and underscores, to compare what people type."""
-    return re.sub(r"[\s_-]+", "", name).casefold()
