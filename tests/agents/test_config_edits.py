@@ -26,7 +26,8 @@ COMMENTS = {YamlEdit: "# Mine, é\n", TomlEdit: "# Mine, é\n", InstructionsNote
 def home(tmp_path, monkeypatch):
     for name in ("CLINE_DIR", "FACTORY_HOME_OVERRIDE", "HERMES_HOME", "KIRO_HOME", "OPENCLAW_STATE_DIR", "QWEN_HOME"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.delenv("PI_CODING_AGENT_DIR", raising=False)
+    for name in ("PI_CODING_AGENT_DIR", "DEEPAGENTS_HOME", "GROK_HOME", "KIMI_CODE_HOME", "REASONIX_HOME", "VIBE_HOME"):
+        monkeypatch.delenv(name, raising=False)
     return DataDir(tmp_path / "it's: a #data dir é")
 
 

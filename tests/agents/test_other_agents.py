@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-import time
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -12,61 +11,25 @@ import pytest
 from afterword.agents import AGENTS
 from afterword.agents.config.entries import Launchers
 from afterword.agents.config.launchers import launchers_of
-from afterword.capture.delivery import HookCall
 from afterword.importers.ops import import_ as operations
 from afterword.model.event import Action, Kind, Outcome
 
 from tests.helpers.machine import FIXTURES
-
-PROMPT = "Fix the add function in app.py and run the tests."
-FAILING = "echo collecting tests; ls missing_dir; exit 3"
-OUTPUT = "collecting tests\nls: cannot access 'missing_dir': No such file or directory"
-SAID = "Fixed add(). Should it accept floats?"
-PROJECT = "/home/dev/project"
-RECORDED = ["cline", "droid", "hermes", "kilo", "openclaw", "pi", "qwen"]
-DOCUMENTED = ["cline-vscode", "cursor", "goose", "kiro", "vscode", "windsurf"]
-
-
-def calls_of(agent):
-    name = "hooks.jsonl" if agent in RECORDED else "hooks-from-docs.jsonl"
-    calls = [json.loads(line) for line in (FIXTURES / agent / name).read_text().splitlines()]
-    if agent == "droid":
-        for call in calls:
-            call["payload"]["transcript_path"] = str(FIXTURES / "droid/transcript.jsonl")
-    return [(call["event"], call["payload"]) for call in calls]
-
-
-def deliver(inside, agent, hook, payload):
-    fields = [agent, hook, f"minted{next(inside.numbers)}", repr(time.time()), PROJECT, "", ""]
-    return inside.services.hooks.handle(HookCall.parse(fields, json.dumps(payload).encode()), wants_brief=True)
-
-
-def replay(inside, agent):
-    return [(hook, deliver(inside, agent, hook, payload)) for hook, payload in calls_of(agent)]
-
-
-def stored(inside):
-    [project] = inside.store.projects()
-    [session] = inside.store.sessions(project.id, limit=10)
-    return inside.store.events(project.id, session.id)
-
-
-def texts(events, kind):
-    return [event.text for event in events if event.kind is kind and event.text]
-
-
-def check_the_session(events, agent):
-    assert {event.agent for event in events} == {agent}
-    assert texts(events, Kind.PROMPT) == [PROMPT]
-    assert [event.files for event in events if event.action is Action.EDIT] == [("app.py",)]
-    assert texts(events, Kind.REPLY) == ([] if agent == "vscode" else [SAID])
-    [failing] = [event for event in events if event.command == FAILING]
-    assert (failing.outcome, failing.exit_code, failing.text) == {
-        "windsurf": (Outcome.UNKNOWN, None, ""),
-        "goose": (Outcome.FAILED, None, ""),
-        "cline-vscode": (Outcome.FAILED, None, OUTPUT),
-    }.get(agent, (Outcome.FAILED, 3, OUTPUT))
-    assert "add() lives in app.py" not in " ".join(event.title + event.text for event in events)
+from tests.helpers.other_agents import (
+    DOCUMENTED,
+    FAILING,
+    OUTPUT,
+    PROJECT,
+    PROMPT,
+    RECORDED,
+    SAID,
+    calls_of,
+    check_the_session,
+    deliver,
+    replay,
+    stored,
+    texts,
+)
 
 
 def check_the_recorded_session(events, agent):
@@ -109,10 +72,12 @@ def test_documented_hooks(inside, agent):
     ("agent", "hook", "keys"),
     [
         ("cursor", "sessionStart", ["additional_context"]),
-        ("cline-vscode", "TaskStart", ["contextModification"]),
+        ("cline-vscode", "PostToolUse", ["contextModification"]),
         ("vscode", "SessionStart", ["hookSpecificOutput", "additionalContext"]),
         ("hermes", "pre_llm_call", ["context"]),
         ("kiro", "SessionStart", []),
+        ("devin", "SessionStart", ["hookSpecificOutput", "additionalContext"]),
+        ("auggie", "PostToolUse", ["hookSpecificOutput", "additionalContext"]),
     ],
 )
 def test_the_brief_comes_once_in_the_agents_own_shape(inside, agent, hook, keys):

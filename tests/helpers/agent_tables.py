@@ -21,19 +21,26 @@ PACKAGES = {
     "aider": "aider-chat",
     "cline": "cline",
     "crush": "crush",
+    "dcode": "deepagents-code",
     "droid": "droid",
+    "grok": "@xai-official/grok",
     "hermes": "hermes-agent[mcp]",
     "kilo": "@kilocode/cli",
+    "kimi": "@moonshot-ai/kimi-code",
     "openclaw": "openclaw",
     "pi": "@earendil-works/pi-coding-agent",
     "qwen": "@qwen-code/qwen-code",
+    "reasonix": "reasonix",
+    "vibe": "mistral-vibe",
 }
 REMARKS = {
     "amp": ": a session needs its makers' service",
+    "auggie": ": a session needs its makers' service",
     "crush": ": MCP only, as that version has no hooks",
     "droid": ": `droid exec`, which has no prompt hook",
 }
-RECORDED = {Kind.PROMPT, Kind.TOOL, Kind.REPLY}
+# With these, a prompt that no hook reports is read from the transcript.
+RECORDED = {Kind.TOOL, Kind.REPLY}
 MOMENTS = {Kind.START: "start", Kind.PROMPT: "prompt", Kind.TOOL: "tool"}
 
 

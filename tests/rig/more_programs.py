@@ -63,4 +63,43 @@ def aider(url: str, home: Path, prompt: str) -> Launch:
     return Launch(["aider", "--model", "openai/mock", "--yes-always", *quiet], ["--message", prompt], env)
 
 
-PROGRAMS = (qwen, pi, droid, cline, openclaw, hermes, crush, aider)
+def prepend(path: Path, settings: str) -> None:
+    """Top-level keys of a TOML file must come before its first table."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(settings + (path.read_text() if path.exists() else ""))
+
+
+def grok(url: str, home: Path, prompt: str) -> Launch:
+    prepend(home / ".grok/config.toml", f'model.mock = {{model = "mock", base_url = "{url}/v1", api_key = "{KEY}"}}\n')
+    env = {"XAI_API_KEY": KEY, "GROK_DISABLE_AUTOUPDATER": "1"}
+    return Launch(["grok", "--yolo", "--model", "mock"], ["-p", prompt], env)
+
+
+def kimi(url: str, home: Path, prompt: str) -> Launch:
+    model = {"NAME": "mock", "API_KEY": KEY, "BASE_URL": f"{url}/v1", "PROVIDER_TYPE": "openai"}
+    return Launch(["kimi"], ["-p", prompt], {f"KIMI_MODEL_{name}": value for name, value in model.items()})
+
+
+def vibe(url: str, home: Path, prompt: str) -> Launch:
+    provider = f'providers = [{{name = "mock", api_base = "{url}/v1", api_key_env_var = "MOCK_KEY"}}]'
+    model = 'active_model = "mock"\nmodels = [{name = "mock", provider = "mock", alias = "mock"}]'
+    quiet = "enable_telemetry = false\nenable_update_checks = false"
+    prepend(home / ".vibe/config.toml", f"{provider}\n{model}\n{quiet}\n")
+    return Launch(["vibe", "--auto-approve", "--trust"], ["-p", prompt], {"MOCK_KEY": KEY})
+
+
+def dcode(url: str, home: Path, prompt: str) -> Launch:
+    env = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY}
+    env |= {"DEEPAGENTS_CODE_OFFLINE": "1", "DEEPAGENTS_CODE_NO_UPDATE_CHECK": "1"}
+    model = ["--model", "openai:mock", "--model-params", '{"use_responses_api": false}']
+    return Launch(["dcode", *model, "--shell-allow-list", "all"], ["-n", prompt], env)
+
+
+def reasonix(url: str, home: Path, prompt: str) -> Launch:
+    provider = f'{{name = "mock", kind = "openai", base_url = "{url}/v1", model = "mock", api_key_env = "MOCK_KEY"}}'
+    prepend(home / ".reasonix/config.toml", f'default_model = "mock"\nproviders = [{provider}]\n')
+    (home / ".reasonix/.env").write_text(f"MOCK_KEY={KEY}\n")
+    return Launch(["reasonix", "run", "--permission-mode", "danger-full-access"], [prompt], {})
+
+
+PROGRAMS = (qwen, pi, droid, cline, openclaw, hermes, crush, aider, grok, kimi, vibe, dcode, reasonix)

@@ -5,8 +5,9 @@ from importlib import import_module
 from afterword.agents.agent import Agent
 
 _MODULES = (
-    "claude_code codex gemini copilot opencode aider amp claude_desktop cline cline_vscode crush cursor droid goose "
-    "hermes kilo kiro openclaw pi qwen roo vscode windsurf zed"
+    "claude_code codex gemini copilot opencode aider amp antigravity auggie claude_desktop cline cline_vscode crush "
+    "cursor dcode devin droid goose grok hermes junie kilo kimi kiro openclaw pi qwen reasonix roo vibe vscode "
+    "windsurf zed zoo"
 )
 AGENTS: dict[str, Agent] = {
     agent.name: agent for agent in (import_module(f"{__name__}.{module}").AGENT for module in _MODULES.split())

@@ -1,4 +1,4 @@
-"""The adapter for Windsurf, from its docs. Its hooks report no output, and can add no context."""
+"""The adapter for Cascade in Windsurf and Devin Desktop, from its docs. Its hooks report no output, and add nothing."""
 
 from pathlib import Path
 
@@ -58,5 +58,5 @@ AGENT = Agent(
     config_edits=config_edits,
     read_hook=read_hook,
     reply=lambda _hook, _text: "",
-    caveat="It does not report how a command ended.",
+    caveat="It covers Cascade, in Devin Desktop too, which does not report how a command ended.",
 )

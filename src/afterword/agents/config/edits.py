@@ -93,7 +93,7 @@ class JsonEdit:
         for entry in self.entries:
             while len(nodes := _path_to_entry(self._parse(text), entry)) > _entry_depth(entry):
                 # Containers that held nothing else go with it.
-                while len(nodes) > 2 and _holds_only(text, nodes[-2], nodes[-1]):
+                while len(nodes) > 2 and (_holds_only(text, *nodes[-2:]) or _is_our_group(nodes[-2], entry)):
                     nodes.pop()
                 text = self.syntax.remove(text, nodes[-2], nodes[-1])
         text = self._verify(original, text)
@@ -227,6 +227,12 @@ def _entry_depth(entry: Member | ListItem) -> int:
 
 def _is_hook_group(entry: Member | ListItem) -> bool:
     return isinstance(entry, ListItem) and isinstance(entry.value, dict) and "hooks" in entry.value
+
+
+def _is_our_group(node: Node, entry: Member | ListItem) -> bool:
+    """Return whether the node is a group with keys of ours beside its hooks, and with no other."""
+    has_more_keys = _is_hook_group(entry) and len(entry.value) > 1
+    return has_more_keys and isinstance(node.value, dict) and node.value.keys() == entry.value.keys()
 
 
 def _runs_our_hook(value: Any) -> bool:

@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +12,8 @@ from afterword.agents.agent import Agent
 from afterword.agents.config.edits import ConfigEdit, JsonEdit, Script, TomlEdit, WouldChangeMeaning, YamlEdit
 from afterword.agents.config.entries import SERVER_NAME, Part
 from afterword.agents.config.launchers import launchers_of
+from afterword.agents.config.toml_lists import TomlListEdit
+from afterword.agents.installed import is_installed
 from afterword.agents.instructions_note import InstructionsNoteEdit
 from afterword.model.errors import Invalid
 from afterword.model.event import now
@@ -58,11 +59,7 @@ def named_agents(names: Iterable[str]) -> list[Agent]:
 
 def detected_agents() -> list[Agent]:
     """Return the agents that seem to be installed."""
-    return [
-        agent
-        for agent in AGENTS.values()
-        if os.path.isdir(agent.config_folder()) or (not agent.has_ambiguous_program and shutil.which(agent.program))
-    ]
+    return list(filter(is_installed, AGENTS.values()))
 
 
 def configured_agents(data_dir: DataDir) -> list[Agent]:
@@ -92,8 +89,8 @@ def rejected_files(data_dir: DataDir, agent: Agent) -> Iterator[str]:
     """Yield a message for each file with our entries that the agent will not read, although we can."""
     for edit in edits_of(data_dir, agent):
         data = _read_if_exists(edit.path) if os.access(edit.path, os.R_OK) else None
-        if isinstance(edit, JsonEdit | TomlEdit) and data and _mentions_afterword(data):
-            is_json = not isinstance(edit, YamlEdit | TomlEdit)
+        if isinstance(edit, JsonEdit | TomlEdit | TomlListEdit) and data and _mentions_afterword(data):
+            is_json = not isinstance(edit, YamlEdit | TomlEdit | TomlListEdit)
             if fault := edit.accepts.fault_in(data, is_json=is_json):
                 yield f"{agent.label} does not read {edit.path}: {fault}."
 
