@@ -1,4 +1,4 @@
-"""How to start OpenCode, and Kilo Code, which is built on it, against the mock model."""
+"""How to start OpenCode 1 and 2, and Kilo Code, which is built on OpenCode 1, against the mock model."""
 
 import json
 from pathlib import Path
@@ -30,10 +30,15 @@ def opencode(url: str, home: Path, prompt: str) -> Launch:
     )
 
 
+def opencode2(url: str, home: Path, prompt: str) -> Launch:
+    """A background service would outlive the model's network. opencode_shell.py runs OpenCode 2 with one."""
+    return Launch(["opencode2", "run", "--standalone"], [prompt], opencode(url, home, prompt).env)
+
+
 def kilo(url: str, home: Path, prompt: str) -> Launch:
     env = {name.replace("OPENCODE", "KILO"): value for name, value in opencode(url, home, prompt).env.items()}
     del env["KILO_MODELS_PATH"]
     return Launch(["kilo", "run", "--auto"], [prompt], env)
 
 
-PROGRAMS = (opencode, kilo)
+PROGRAMS = (opencode, opencode2, kilo)

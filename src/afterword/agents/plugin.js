@@ -4,11 +4,11 @@ import { spawn } from "node:child_process"
 const [HOOK, AGENT] = ["HOOK_LAUNCHER", "AGENT_NAME"]
 
 // Resolves with what the hook printed. The hook keeps its own deadline, and no failure may reach the agent.
-const runHook = (event, payload) =>
+const runHook = (event, payload, env = process.env) =>
   new Promise((resolve) => {
     let printed = ""
     const input = JSON.stringify(payload)
-    const hook = spawn(HOOK, [AGENT, event], { stdio: ["pipe", "pipe", "ignore"], timeout: 15000 })
+    const hook = spawn(HOOK, [AGENT, event], { stdio: ["pipe", "pipe", "ignore"], timeout: 15000, env })
     hook.on("error", () => resolve(""))
     hook.on("close", () => resolve(printed))
     hook.stdout.setEncoding("utf8").on("data", (chunk) => (printed += chunk))

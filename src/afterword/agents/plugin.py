@@ -4,7 +4,7 @@ A plugin is plugin.js followed by the agent's own script. It runs Afterword's ho
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from afterword.agents.config.edits import OwnFile
@@ -32,12 +32,12 @@ def plugin_hooks(*kinds: Kind) -> dict[str, Kind]:
     return {hook: kind for hook, kind in _HOOKS.items() if kind in wanted}
 
 
-def plugin_file(path: Path, agent: str, launchers: Launchers, *, script: str = "") -> OwnFile:
-    """Return the edit that writes an agent's plugin. `script` names another agent whose script it shares."""
-    names = ("plugin", script or agent)
-    shared, own = (Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8") for name in names)
+def plugin_file(path: Path, agent: str, launchers: Launchers, *, scripts: Sequence[str] = ()) -> OwnFile:
+    """Return the edit that writes an agent's plugin. `scripts` names its parts, if they are not the agent's script."""
+    names = ("plugin", *(scripts or [agent]))
+    shared, *own = (Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8") for name in names)
     named = shared.replace('["HOOK_LAUNCHER", "AGENT_NAME"]', json.dumps([str(launchers.hook), agent]))
-    return OwnFile(path, "plugin", f"{named}\n{own}")
+    return OwnFile(path, "plugin", "\n".join([named, *own]))
 
 
 def plugin_event(kind: Kind, payload: Payload, actions: Mapping[str, Action]) -> RawEvent:

@@ -126,10 +126,11 @@ def _prompt_event(event: Event, raw: RawEvent) -> Event | None:
     """Return `event` with a prompt's text and author, or None if it asks for no work."""
     prompt = read_prompt(raw.text, is_typed=raw.by_user)
     text = clean_message(prompt.text)
+    # From a transcript, it keeps the text until `with_amendments` has found the stored prompt by it.
+    if raw.is_taken_back and (text or raw.key):
+        return replace(amendment(event), text=text)
     if not text:
         return None
-    if raw.is_taken_back:  # It keeps the text until `with_amendments` has found the stored prompt by it.
-        return replace(amendment(event), text=text)
     if raw.is_waiting:
         return None if prompt.by_machine else replace(event, kind=Kind.QUEUED, text=text)
     return replace(event, text=text, by_machine=raw.by_machine or prompt.by_machine)
