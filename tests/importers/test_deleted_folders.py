@@ -5,10 +5,13 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
+from afterword.capture.transcripts import visible_events
 from afterword.importers.folder_hints import gather_hints
 from afterword.importers.sources import find_importable
 from afterword.model.event import Kind
+from afterword.redaction.private_values import PrivateValues
 
 from tests.helpers.machine import git, repository
 from tests.helpers.transcripts import codex_prompt, codex_records, take, write_records
@@ -111,6 +114,18 @@ def test_a_command_in_a_deleted_worktree_prints_nothing_that_is_excluded(inside,
 
     assert import_all(inside) == {"s": "till"}
     assert b"Quillon" not in inside.stored() and b"cart.py:button" in inside.stored()
+
+
+def test_the_next_agent_is_shown_nothing_excluded_of_a_deleted_worktree(inside, till, tmp_path):
+    (till / ".afterword.toml").write_text('[capture]\nexclude = ["/a.txt"]\n')
+    transcript = claude(Path.home() / "conductor/workspaces/till/paris", reads=["a.txt", "b.txt"])
+    import_all(inside)
+    stored = inside.events("s")
+    session = replace(inside.store.session(stored[0].project, "s"), transcript=str(transcript))
+
+    shown = visible_events(session, stored, PrivateValues(tmp_path / "private"))
+
+    assert [event.files for event in shown[1:]] == [("b.txt",)]
 
 
 def test_other_evidence_places_a_worktree_of_any_name(inside, till, tmp_path):

@@ -4,11 +4,14 @@ import gzip
 import json
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 
+import apsw
 import pytest
 
 from afterword.agents import compressed_files
+from afterword.agents.agent import application_folder
 from afterword.importers.file_search import why_unreadable
 from afterword.importers.sources import find_importable
 from afterword.model.errors import Invalid
@@ -204,6 +207,51 @@ def test_cursors_text_transcript_is_read_unless_it_was_rewritten_as_jsonl(inside
         (Kind.TOOL, "make deploy"),
         (Kind.REPLY, "It needs:\n\nuser:\n  name: ci"),
     ]
+
+
+def write_database(path, table, rows):
+    path.parent.mkdir(parents=True)
+    with closing(apsw.Connection(str(path))) as database:
+        database.execute(f"CREATE TABLE {table} (key TEXT UNIQUE, value BLOB)")
+        database.executemany(f"INSERT INTO {table} VALUES (?, ?)", [(key, json.dumps(rows[key])) for key in rows])
+
+
+def test_cursors_database_gives_the_chats_that_have_no_transcript(inside):
+    user, transcripts = application_folder("Cursor/User")(), Path.home() / ".cursor/projects/shop/agent-transcripts"
+    prompt = {"bubbleId": "z", "type": 1, "text": "Build it"}
+    call = {"name": "run_terminal_cmd", "params": '{"command": "make"}', "result": '{"output": "Built"}'}
+    rows = {
+        "composerData:a": {"createdAt": 1746638661000, "fullConversationHeadersOnly": [prompt, {"bubbleId": "y"}]},
+        "bubbleId:a:z": prompt,
+        "bubbleId:a:y": {"bubbleId": "y", "type": 2, "toolFormerData": call},
+        "composerData:b": {"conversation": [prompt]},
+        "composerData:c": {"conversation": [prompt]},
+        "composerData:d": "damaged",
+    }
+    write_database(user / "globalStorage/state.vscdb", "cursorDiskKV", rows)
+    listed = {"composer.composerData": {"allComposers": [{"composerId": "a"}]}}
+    write_database(user / "workspaceStorage/1/state.vscdb", "ItemTable", listed)
+    write_records(user / "workspaceStorage/1/workspace.json", [{"folder": inside.repo.as_uri()}])
+    write_records(transcripts / "c/c.jsonl", [])
+
+    done = take(inside, *(path for path in find_importable(None, "cursor") if path.suffix == ".vscdb"))
+
+    assert (done.sessions, done.projects, done.damaged_lines) == ({"a", "b"}, {"shop", "cursor"}, 1)
+    assert said(inside, "a") == [(Kind.PROMPT, "Build it"), (Kind.TOOL, "make")]
+    assert f"{inside.events('a')[1].time:%F}" == "2025-05-07"
+
+    resumed = [{"role": "user", "message": {"content": "Build it"}}] * 2
+    assert take(inside, write_records(transcripts / "a/a.jsonl", resumed)).added == 1
+
+
+def test_a_session_that_pi_has_given_ids_since_doubles_nothing(inside, tmp_path):
+    header = {"type": "session", "id": "p", "cwd": str(inside.repo)}
+    prompt = {"type": "message", "timestamp": "2025-11-20T10:00:00Z", "message": {"role": "user", "content": "Go on"}}
+    take(inside, write_records(tmp_path / "p.jsonl", [header, prompt]))
+
+    take(inside, write_records(tmp_path / "p.jsonl", [header, {**prompt, "id": "1"}, {**prompt, "id": "2"}]))
+
+    assert said(inside, "p") == [(Kind.PROMPT, "Go on")] * 2
 
 
 @pytest.mark.parametrize("name", ["-shop", "-shop/a.jsonl"])

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents import cursor_transcript
-from afterword.agents.agent import Agent, home_folder
+from afterword.agents.agent import Agent, application_folder, home_folder
 from afterword.agents.config.edits import ConfigEdit, JsonEdit
 from afterword.agents.config.entries import Launchers, ListItem, Part, mcp_server_entry
 from afterword.agents.config.formats import WITH_COMMENTS
@@ -95,8 +95,10 @@ AGENT = Agent(
         "projects",
         cursor_transcript.recognises,
         patterns=("*/agent-transcripts/**/*.jsonl", "*/agent-transcripts/*.txt"),
+        other_places=lambda _: [(application_folder("Cursor")(), "User/globalStorage/state.vscdb")],
         read=cursor_transcript.read_records,
         hooks_give_call_ids=False,
+        rewrites_sessions=True,
     ),
     caveat="Some versions are reported to drop added context. Its transcripts hold no tool results.",
 )

@@ -1,6 +1,7 @@
-"""Reads a chat from Cursor's database, saved as one JSON document of its rows: `head`, and `bubbles` in order."""
+"""Reads a chat from Cursor's database, given as one JSON document of its rows: `head`, and `bubbles` in order."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -9,12 +10,15 @@ from afterword.agents.tool_calls import as_declined, tool_call_event
 from afterword.model.event import Action, Kind, RawEvent
 
 _ACTIONS = {
-    "run_terminal_command_v2": Action.COMMAND,
-    "read_file_v2": Action.READ,
-    "edit_file_v2": Action.EDIT,
-    **dict.fromkeys(("glob_file_search", "ripgrep_raw_search"), Action.SEARCH),
+    **dict.fromkeys(("run_terminal_cmd", "run_terminal_command_v2"), Action.COMMAND),
+    **dict.fromkeys(("read_file", "read_file_v2"), Action.READ),
+    **dict.fromkeys(("edit_file", "edit_file_v2", "search_replace", "write", "delete_file"), Action.EDIT),
+    **dict.fromkeys(
+        ("glob_file_search", "ripgrep_raw_search", "grep", "grep_search", "codebase_search"), Action.SEARCH
+    ),
 }
 _FROM_THE_USER = 1
+_MAX_MILLISECONDS = 10**13
 
 
 def is_chat(document: Payload) -> bool:
@@ -25,13 +29,17 @@ def is_chat(document: Payload) -> bool:
 def chat_events(document: Payload) -> Iterator[RawEvent]:
     """Yield the chat's prompts, replies and tool calls."""
     head = document["head"]
+    began = head.number("createdAt") or 0
+    time = datetime.fromtimestamp(began / 1000, UTC) if 0 < began < _MAX_MILLISECONDS else None
     for bubble in document["bubbles"]:
+        # Older versions give only the chat a time.
+        time = bubble.time("createdAt") or (time + timedelta(milliseconds=1) if time else None)
         base = RawEvent(
             kind=Kind.PROMPT if bubble.number("type") == _FROM_THE_USER else Kind.REPLY,
             session=head.text("composerId"),
             folder=head["workspaceIdentifier"]["uri"].text("fsPath"),
             key=bubble.text("bubbleId"),
-            time=bubble.time("createdAt"),
+            time=time,
         )
         yield replace(base, text=bubble.text("text"))
         if call := bubble["toolFormerData"]:
@@ -39,11 +47,11 @@ def chat_events(document: Payload) -> Iterator[RawEvent]:
 
 
 def _tool_event(base: RawEvent, call: Payload) -> RawEvent:
-    arguments, result = call["params"].decoded(), call["result"].decoded()
+    arguments, result = call["params"].decoded() or call["rawArgs"].decoded(), call["result"].decoded()
     failed = "error" in (call.text("status"), call["additionalData"].text("status"))
     event = tool_call_event(
         base, _ACTIONS, call.text("name"), arguments, result.text("output", "contents"), failed=failed
     )
-    if path := arguments.text("targetFile", "relativeWorkspacePath"):
+    if path := arguments.text("targetFile", "relativeWorkspacePath", "target_file"):
         event = replace(event, files=(path,))
     return as_declined(event) if result["rejected"] else event

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from afterword.agents import cursor_chat
 from afterword.agents.compressed_files import uncompressed_name
+from afterword.agents.cursor_database import DATABASE_KEY, database_records
 from afterword.agents.cursor_text import text_records
 from afterword.agents.payload import Payload
 from afterword.agents.tool_calls import tool_call_event
@@ -35,7 +36,10 @@ _PUNCTUATION = re.compile(r"[^A-Za-z0-9]+")
 
 
 def read_records(path: Path) -> Iterator[Payload]:
-    """Yield a record that holds the file's path, then the file's own records."""
+    """Yield a database's chats, or else a record that holds the file's path and then the file's own records."""
+    if path.suffix == ".vscdb":
+        yield from database_records(path)
+        return
     is_text = path.suffix == ".txt" and path.parent.name == "agent-transcripts"
     # Cursor has written such a chat again as JSONL, which is then the only one to count.
     newer = (path.with_suffix(".jsonl"), path.parent / path.stem / f"{path.stem}.jsonl") if is_text else ()
@@ -46,7 +50,7 @@ def read_records(path: Path) -> Iterator[Payload]:
 
 def recognises(record: Payload) -> bool:
     """Return whether the record is from one of this agent's transcripts."""
-    if cursor_chat.is_chat(record):
+    if record[DATABASE_KEY] or cursor_chat.is_chat(record):
         return True
     return record.text("role") in ("user", "assistant") and bool(record["message"]["content"]) and not record["type"]
 

@@ -28,6 +28,8 @@ class Importable:
     hooks_give_call_ids: bool = True
     # The stop hook delivers all that was said in the turn, as one text.
     hooks_join_replies: bool = False
+    # An old session that is resumed is written again in a newer format, with other ids. Its events are known by text.
+    rewrites_sessions: bool = False
 
     def places(self, config_folder: Path) -> list[tuple[Path, str]]:
         """Return each folder that holds transcripts, with the pattern of their paths."""

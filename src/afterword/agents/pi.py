@@ -134,5 +134,5 @@ AGENT = Agent(
     read_hook=read_hook,
     reply=lambda _, text: text,
     read_transcript=transcript_events,
-    importable=Importable("sessions", recognises, other_places=_other_transcript_places),
+    importable=Importable("sessions", recognises, other_places=_other_transcript_places, rewrites_sessions=True),
 )

@@ -60,6 +60,8 @@ def _describe_format(path: Path, first: Payload) -> str:
     if first.value is not None:
         return "JSON of another kind"
     text = opening_text(path)[0]
+    if text.lstrip().startswith("["):
+        return "a list, with no record on a line of its own"
     if text.lstrip().startswith("{"):
         return "JSON that is cut short or damaged"
     return "binary data" if "\0" in text or text.count("\ufffd") > len(text) / 4 else "not JSON"

@@ -11,7 +11,7 @@ from afterword.importers.peers.markdown import MARKDOWN, page_files
 from afterword.model.errors import Invalid
 
 _NAMES = [*(name for name, agent in AGENTS.items() if agent.importable), *PEERS]
-_PATTERNS = ("**/*.jsonl", "**/*.json", "**/opencode*.db", "**/agent-transcripts/*.txt")
+_PATTERNS = ("**/*.jsonl", "**/*.json", "**/opencode*.db", "**/agent-transcripts/*.txt", "**/globalStorage/state.vscdb")
 
 
 def find_importable(place: Path | None, name: str) -> list[Path]:

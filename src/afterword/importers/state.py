@@ -47,14 +47,24 @@ class ImportState:
 
         Restoring a backup can lose them.
         """
-        try:
-            record = msgspec.json.decode(self._record_path(path, project).read_bytes(), type=ImportedFile)
-        except (OSError, ValueError, RecursionError):
+        record = self._read(path, project)
+        if record is None or record.why_nothing:  # Capture may have been switched on since.
             return None
         is_stored = all(
             self.event_count(in_project, session) >= count for in_project, session, count in record.sessions
         )
         return record if is_stored and record.state == file_state(path) else None
+
+    def why_nothing(self, path: Path, project: str) -> str:
+        """Return why the file gave nothing at its last import, or "" if it gave something or has had none."""
+        record = self._read(path, project)
+        return record.why_nothing if record else ""
+
+    def _read(self, path: Path, project: str) -> ImportedFile | None:
+        try:
+            return msgspec.json.decode(self._record_path(path, project).read_bytes(), type=ImportedFile)
+        except (OSError, ValueError, RecursionError):
+            return None
 
     def save(self, path: Path, project: str, record: ImportedFile) -> None:
         """Write the file's record, if the disk takes it."""

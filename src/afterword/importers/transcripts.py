@@ -20,7 +20,7 @@ from afterword.capture.ordering import in_written_order, place_among
 from afterword.capture.transcripts import convert_events, read_records
 from afterword.importers.forks import session_files, with_copies_marked, with_original_sessions
 from afterword.importers.recognition import recognise_agent
-from afterword.model.event import RawEvent
+from afterword.model.event import Event, RawEvent
 from afterword.model.memory import Actor
 from afterword.projects.past_folders import FolderHints, PastFolders
 from afterword.projects.registry import ensure_named_project
@@ -41,7 +41,7 @@ class Imported(Struct):
     damaged_lines: int = 0
     # It was not read, since an earlier import had all of it.
     unchanged: bool = False
-    # Why it gave no event, if it did not, and whether the last import found it just so.
+    # Why it gave no event, if it did not, and whether the last import gave the same reason.
     why_nothing: str = ""
     was_reported: bool = False
     # The sessions of which some or all was left out, since capture was off or they were purged.
@@ -92,7 +92,7 @@ def import_transcript(
             target = assign_project(store, Delivery(checkout, [first]), actor)[0].project
         projects[session] = target
         stored = store.events(target, session)
-        hooked_events = HookedEvents(agent, stored)
+        hooked_events = HookedEvents(agent, stored if first.subagent else _matchable_by_text(agent, stored))
         written = itertools.chain([first], (event for _, event in of_session))  # noqa: B031
         events = with_amendments(stored, place_among(stored, in_written_order(written)))
         while batch := list(itertools.islice(events, _BATCH_SIZE)):
@@ -109,6 +109,13 @@ def import_transcript(
     return result, projects
 
 
+def _matchable_by_text(agent: Agent, stored: list[Event]) -> list[Event]:
+    """Return a session's events, marked to be matched as a hook's are if its transcript may have other ids by now."""
+    if not (agent.importable and agent.importable.rewrites_sessions):
+        return stored
+    return [each if each.subagent or each.amends else replace(each, fingerprint=each.id) for each in stored]
+
+
 def _explain_nothing(result: Imported, agent: Agent, folders: PastFolders) -> str:
     """Return why an agent's transcript gave no event."""
     if folders.switched_off:
@@ -117,7 +124,7 @@ def _explain_nothing(result: Imported, agent: Agent, folders: PastFolders) -> st
         return "Capture was off for its session, or that was purged. --opted-out takes it all the same."
     if result.damaged_lines:
         return "It is cut short or damaged, and no message could be read."
-    return f"It has no prompt, reply or tool call of its own to keep, in any format of {agent.label}'s that is known."
+    return f"It has no prompt, reply or tool call of its own, in any known format of {agent.label}'s."
 
 
 def _learn_parents_private_values(

@@ -47,14 +47,7 @@ class ImportArguments(ProjectArguments):
 @commands.add("import", ImportArguments)
 def import_files(arguments: ImportArguments) -> None:
     """Import what is at a path, or in the agents' usual folders."""
-    place = None if arguments.path is None else Path(arguments.path).absolute()
-    if place and _is_absent(place):
-        raise NotFound(
-            f"There is no file or folder {arguments.path}.",
-            fix="Leave the path out to import from the agents' folders.",
-        )
-    if place and (reason := why_unreadable(place)):
-        raise Invalid(f"Nothing was imported.\nSkipped {place}: {reason}")
+    place = None if arguments.path is None else _readable_place(arguments.path)
     found = find_importable(place, arguments.agent)
     options = {
         "agent": arguments.agent,
@@ -87,12 +80,19 @@ def import_files(arguments: ImportArguments) -> None:
     print_result(arguments, total, _format_summary(total))
 
 
-def _is_absent(path: Path) -> bool:
+def _readable_place(given: str) -> Path:
+    """Return the absolute path of the file or folder that the user names, or raise why it cannot be read."""
+    place = Path(given).absolute()
     try:
-        path.lstat()
+        place.lstat()
+    except (FileNotFoundError, NotADirectoryError) as error:
+        fix = "Leave the path out to import from the agents' folders."
+        raise NotFound(f"There is no file or folder {given}.", fix=fix) from error
     except OSError as error:
-        return not isinstance(error, PermissionError)
-    return False
+        raise Invalid(f"{given} cannot be read: {error.strerror}.") from error
+    if reason := why_unreadable(place):
+        raise Invalid(f"Nothing was imported.\nSkipped {place}: {reason}")
+    return place
 
 
 def offer_import(confirm: Callable[[str], bool]) -> str:

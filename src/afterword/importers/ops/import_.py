@@ -158,7 +158,7 @@ def _import_transcript(context: Context, request: ImportRequest) -> Imported:
     path = Path(request.path)
     import_state = ImportState(context.data_dir.index / "imported", context.store)
     earlier = None if request.again else import_state.load(path, request.project)
-    if earlier and earlier.sessions and request.agent in ("", earlier.agent):
+    if earlier and request.agent in ("", earlier.agent):
         return Imported(earlier.agent, known=earlier.events, unchanged=True)
     state = file_state(path)
     done, project_by_session = import_transcript(
@@ -171,9 +171,8 @@ def _import_transcript(context: Context, request: ImportRequest) -> Imported:
         project=request.project,
         hints=request.hints,
     )
-    # A file that gave nothing is read again, as capture may be switched on by then.
     if done.why_nothing:
-        done.was_reported = earlier is not None and earlier.why_nothing == done.why_nothing
+        done.was_reported = not request.again and import_state.why_nothing(path, request.project) == done.why_nothing
         import_state.save(path, request.project, ImportedFile(state, why_nothing=done.why_nothing))
     elif not done.opted_out:
         sessions = [
