@@ -41,6 +41,9 @@ def test_a_skill_is_well_formed_and_names_only_tools_that_exist(path):
     assert fields["name"] == path.parent.name
     assert "Use when" in fields["description"] and len(fields["description"]) <= 1024
     assert set(re.findall(r"(?:[Cc]all|Afterword's)(?: the)? `(\w+)`", body)) <= set(TOOLS)
+    # Afterword's commands fail in Codex's sandbox, so a skill names one only as the user's to run.
+    for paragraph in body.split("\n\n"):
+        assert "`afterword " not in paragraph or re.search("terminal of their own|tell the user that", paragraph)
 
 
 def test_the_closing_message_that_the_handoff_skill_teaches_is_understood(inside):

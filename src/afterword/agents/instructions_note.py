@@ -15,12 +15,12 @@ _OPENING, _CLOSING = "<!-- afterword: begin -->", "<!-- afterword: end -->"
 _NOTE = f"""{_OPENING}
 ## Memory
 
-Afterword holds what earlier sessions in this project did and learned, whichever agent ran them. Use its MCP tools if
-you have them. Otherwise run these commands, or suggest them:
+Afterword holds what earlier sessions in this project did and learned, whichever agent ran them. Use its MCP tools.
+The commands are only for an agent without them, and fail in a sandbox such as Codex's: there, ask the user to run them.
 
-- `afterword brief`: where work left off. Read it before you take up earlier work, unless you have been given it.
-- `afterword search "WORDS"`: past decisions, failures and fixes.
-- `afterword remember "TEXT"`: save a lasting fact that the code does not show.
+- `handoff`, or `afterword brief`: where work left off. Read it before you take up earlier work, if you lack it.
+- `search`, or `afterword search "WORDS"`: past decisions, failures and fixes.
+- `remember`, or `afterword remember "TEXT"`: save a lasting fact that the code does not show.
 {_CLOSING}
 """
 _BLOCK = re.compile(rf"(\n?){_OPENING}.*?{_CLOSING}\n?", re.DOTALL)
