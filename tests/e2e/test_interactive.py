@@ -1,4 +1,4 @@
-"""Claude Code and Codex as people run them: in a terminal, with dialogs, and with Codex's background server."""
+"""The main agents as people run them: in a terminal, under their default sandbox and permissions."""
 
 import json
 import os
@@ -10,18 +10,26 @@ from contextlib import suppress
 import pytest
 
 from tests.helpers.machine import eventually, stored_bytes
-from tests.helpers.real_agents import PREFIX, WORK
-from tests.helpers.terminal import ESCAPE, SHIFT_LEFT, Terminal
+from tests.helpers.real_agents import PREFIX, WORK, play
+from tests.helpers.stories import (
+    CAUSE,
+    CHOICES,
+    CLOSING,
+    COPILOT_STORY,
+    FEEDBACK,
+    GEMINI_STORY,
+    GOAL,
+    PLAN,
+    QUESTION,
+    QUEUED,
+    SLOW,
+    SUMMARY,
+    check_handoff,
+    story,
+)
+from tests.helpers.terminal import DOWN, ENTER, ESCAPE, SHIFT_LEFT, Terminal
 
 pytestmark = pytest.mark.agents
-GOAL = "Make add() return the sum"
-CAUSE = "The minus sign is the cause."
-PLAN = "# Fix add\n\nIt subtracts.\n\n1. Swap the sign\n2. Run the tests"
-QUESTION, CHOICES = "Which numbers must it take?", ["Integers", "Decimals"]
-QUEUED = "Leave the tests alone"
-CLOSING = {"do": "say", "text": "The sign is swapped."}
-# What the scripted model writes when it is asked for a summary.
-SUMMARY = "Fixed add() in app.py."
 
 
 @pytest.fixture
@@ -29,7 +37,7 @@ def machine(machine):
     if not (PREFIX / "node_modules").is_dir():
         pytest.skip("the agent programs are not installed; scripts/test installs them on Linux with Node")
     (machine.repo / "app.py").write_text("def add(a, b):\n    return a - b\n")
-    machine.set_up_patiently("claude-code", "codex")
+    machine.set_up_patiently("claude-code", "codex", "gemini", "copilot")
     return machine
 
 
@@ -45,30 +53,12 @@ def check_story(machine, *expected, optional=()):
         rest.post("/v1/context", project="shop")  # A brief first takes from the transcript what no hook reports.
         [session] = rest.post("/v1/sessions/list", project="shop")["sessions"]
         events = rest.post("/v1/sessions/read", project="shop", session=session["id"])["events"]
-        return [each for each in map(describe, events) if each[0] not in ("start", "end") and each not in optional]
+        return [each for each in story(events) if each not in optional]
 
     with suppress(AssertionError):  # A slow hook's event comes by the spool. The next check says what is missing.
         eventually(lambda: len(stored()) >= len(expected), 60)
     assert stored() == list(expected)
     assert machine.json("import")["added"] == 0
-
-
-def describe(event):
-    kind, text, outcome = event["kind"], event.get("text", ""), event.get("outcome", "ok")
-    match kind:
-        case "prompt":
-            return "program" if event.get("by_machine") else "person", text
-        case "reply":
-            return "in mid-turn" if event.get("is_mid_turn") else "reply", text
-        case "tool" if event.get("action") == "question":
-            return "question", event["title"], outcome, text
-        case "tool":
-            return event.get("command") or event.get("action"), outcome
-        case "plan":
-            return "whole plan", text, outcome
-        case "error":
-            return kind, event["title"]
-    return (kind, text) if text else (kind,)
 
 
 def test_claude_code_keeps_all_that_is_said_and_who_said_it(machine):
@@ -136,6 +126,7 @@ def test_claude_code_keeps_all_that_is_said_and_who_said_it(machine):
         ("error", "rate limit"),
         optional=[("whole plan", PLAN, "unknown")],  # If the transcript was read while the dialog was open.
     )
+    check_handoff(machine.run("brief").stdout)
 
 
 def test_codex_keeps_all_that_is_said_and_who_said_it(machine):
@@ -209,6 +200,156 @@ def test_codex_keeps_all_that_is_said_and_who_said_it(machine):
         ("person", "Go on"),
         ("error", "usage limit"),
     )
+    check_handoff(machine.run("brief").stdout)
+
+
+@pytest.mark.more_agents
+def test_gemini_keeps_all_that_is_said_and_who_said_it(machine):
+    gate = machine.folder / "gate"
+    options = [{"label": label, "description": label} for label in CHOICES]
+    question = {"question": QUESTION, "header": "Numbers", "type": "choice", "options": options}
+    steps = [
+        tool("ask_user", questions=[question]) | {"after_saying": CAUSE},
+        {"do": "write_plan", "text": PLAN},
+        *[tool("exit_plan_mode", plan_filename="plan.md")] * 2,
+        *[{"do": "shell", "command": "git push"}] * 2,
+        CLOSING | {"gate": str(gate)},
+        {"do": "say", "text": "They stay as they are."},
+        WORK[0],
+        {"do": "say", "text": "Too late.", "gate": str(machine.folder / "never")},
+        {"do": "shell", "command": SLOW},
+        {"do": "say", "text": "It adds now.", "input_tokens": 50_000},  # A short history is not compacted.
+        {"do": "say", "text": "Nothing is left."},
+    ]
+
+    def say(text):
+        terminal.wait_until(lambda: "esc to cancel" not in terminal.text and "Executing Hook" not in terminal.text)
+        terminal.send(text)
+
+    with Terminal(machine, "gemini", steps) as terminal:
+        terminal.run("gemini --approval-mode plan")
+        terminal.see("Type your message")
+        terminal.send(GOAL)
+        terminal.choose("Decimals")
+        terminal.choose_and_type("Type your feedback", FEEDBACK)
+        terminal.see(f"Feedback: {FEEDBACK}")
+        terminal.choose("Yes, manually accept edits")
+        terminal.choose("No, suggest changes")
+        terminal.see("Request cancelled")
+        say("Do not push")
+        terminal.choose("Allow once")
+        terminal.wait_for_requests(7)
+        terminal.send(QUEUED)
+        terminal.see("Queued")
+        gate.touch()
+        terminal.see("They stay as they are.")
+        say("Tidy up")
+        terminal.wait_for_requests(10)
+        terminal.press(ESCAPE)
+        terminal.wait_until(lambda: terminal.text.count("Request cancelled") == 2)
+        say("Run the slow check")
+        terminal.choose("Allow once")
+        terminal.wait_until((machine.repo / "started").exists)
+        terminal.press(ESCAPE)
+        terminal.wait_until(lambda: terminal.text.count("Request cancelled") == 3)
+        say("Sum it up")
+        terminal.see("It adds now.")
+        say("/compress")
+        terminal.see("Chat history compressed")
+        say("Go on")
+        terminal.see("Nothing is left.")
+        say("/quit")
+        terminal.wait_for_shell()
+
+    check_story(machine, *GEMINI_STORY)
+    check_handoff(machine.run("brief").stdout)
+
+
+@pytest.mark.more_agents
+def test_copilot_keeps_all_that_is_said_and_who_said_it(machine):
+    gate = machine.folder / "gate"
+    form = {"properties": {"numbers": {"type": "string", "enum": CHOICES}}}
+    steps = [
+        tool("ask_user", message=QUESTION, requestedSchema=form) | {"after_saying": CAUSE},
+        {"do": "write_plan", "text": PLAN},
+        *[tool("exit_plan_mode", summary="Swap the sign")] * 2,
+        *[{"do": "shell", "command": "git push"}] * 2,
+        WORK[0] | {"gate": str(gate)},
+        CLOSING,
+        WORK[0],
+        {"do": "say", "text": "Too late.", "gate": str(machine.folder / "never")},
+        {"do": "shell", "command": SLOW},
+        {"do": "say", "text": "Nothing is left."},
+    ]
+
+    def say(text):
+        terminal.see("? help")  # Only while it is idle.
+        terminal.send(text)
+
+    def interrupt():
+        """Escape counts only if it is pressed twice within a moment, which a busy machine can miss."""
+        before = terminal.text.count("Operation cancelled")
+
+        def is_done():
+            return terminal.text.count("Operation cancelled") > before
+
+        while not is_done():
+            terminal.press(ESCAPE)
+            terminal.wait_until(lambda: "esc again" in terminal.text or is_done())
+            if not is_done():
+                terminal.press(ESCAPE)
+                terminal.wait_until(lambda: "esc again" not in terminal.text)
+
+    with Terminal(machine, "copilot", steps) as terminal:
+        terminal.run("copilot --plan")
+        say(GOAL)
+        terminal.see("❯ Integers")
+        terminal.press(DOWN)
+        terminal.see("❯ Decimals")
+        terminal.press(ENTER)
+        terminal.choose_and_type("Suggest changes", FEEDBACK)
+        terminal.see("Plan not approved")
+        terminal.choose("Accept plan and continue in Interactive")
+        terminal.choose_and_type("No, and tell Copilot", "Do not push")
+        terminal.see("The user rejected")
+        terminal.choose("Yes")
+        terminal.wait_for_requests(7)
+        terminal.send(QUEUED)
+        terminal.see("pending")
+        gate.touch()
+        terminal.see(CLOSING["text"])
+        say("Tidy up")
+        terminal.wait_for_requests(10)
+        interrupt()
+        say("Run the slow check")
+        terminal.choose("Yes")
+        terminal.wait_until((machine.repo / "started").exists)
+        interrupt()
+        say("/compact")
+        terminal.see("Compaction completed")
+        say("Go on")
+        terminal.see("Nothing is left.")
+        say("/exit")
+        terminal.wait_for_shell()
+
+    check_story(machine, *COPILOT_STORY)
+    check_handoff(machine.run("brief").stdout)
+
+
+@pytest.mark.more_agents
+@pytest.mark.parametrize("agent", ["gemini", "copilot"])
+def test_a_call_that_the_agents_own_rules_deny_is_stored_once_as_blocked(machine, agent):
+    policy = machine.user_home / ".gemini/policies/push.toml"
+    policy.parent.mkdir()
+    policy.write_text(
+        '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "git push"\ndecision = "deny"\npriority = 999\n'
+    )
+    extra = ["--deny-tool=shell(git push)"] if agent == "copilot" else []
+
+    play(machine, agent, GOAL, [{"do": "shell", "command": "git push"}, CLOSING], extra=extra)
+
+    expected = [("person", GOAL), ("git push", "blocked"), ("reply", CLOSING["text"])]
+    check_story(machine, *expected, optional=[("reply", "")])
 
 
 def test_each_codex_session_has_its_own_switch_and_a_pause_needs_none(machine):

@@ -14,12 +14,13 @@ import pyte
 
 from tests.helpers.real_agents import PREFIX, RIG
 
-ENTER, ESCAPE, SHIFT_LEFT = "\r", "\x1b", "\x1b[1;2D"
+ENTER, ESCAPE, DOWN, SHIFT_LEFT = "\r", "\x1b", "\x1b[B", "\x1b[1;2D"
 SHELL_PROMPT = "shell$"
 _ROWS, _COLUMNS = 100, 160
 _PATIENCE = 120
-# Claude Code ignores keys in a dialog's first moments, and does not show it. A busy machine only makes the wait longer.
-_DIALOG_GUARD_SECONDS = 0.5
+# Claude Code ignores keys in a dialog's first moments, and Gemini CLI takes Enter just after a paste for a new line.
+# Neither shows it. A busy machine only makes the wait longer.
+_GUARD_SECONDS = 0.5
 
 
 class Screen(pyte.Screen):
@@ -38,6 +39,7 @@ class Terminal:
         script, self._log = machine.folder / "script.json", machine.folder / "requests.jsonl"
         script.write_text(json.dumps({"steps": steps}))
         self._log.touch()
+        self._agent = agent
         self._pty, theirs = pty.openpty()
         termios.tcsetwinsize(theirs, (_ROWS, _COLUMNS))
         self._screen = Screen(_COLUMNS, _ROWS)
@@ -98,17 +100,32 @@ class Terminal:
         shown = self.text.count(text)
         self.press(f"\x1b[200~{text}\x1b[201~")
         self.wait_until(lambda: self.text.count(text) > shown)
+        if self._agent == "gemini":
+            self._wait_out_guard()
         self.press(ENTER)
 
     def choose(self, label):
-        """Wait for a numbered option, press its number, and wait for the dialog to close."""
-        option = re.compile(rf"(\d)\. {re.escape(label)}")
-        self.wait_until(lambda: option.search(self.text))
-        takes_keys_at = time.monotonic() + _DIALOG_GUARD_SECONDS
-        self.wait_until(lambda: time.monotonic() > takes_keys_at)
-        self.press(option.search(self.text)[1])
+        """Choose a numbered option, and wait for the dialog to close."""
+        option = self._press_number_of(label)
         self.wait_until(lambda: not option.search(self.text))
+
+    def choose_and_type(self, label, text):
+        """Choose a numbered option that takes text, and send that."""
+        self._press_number_of(label)
+        self._wait_out_guard()
+        self.send(text)
 
     def wait_for_requests(self, count):
         """Wait until the model has been asked for so many of its steps."""
         self.wait_until(lambda: self._log.read_text().count('"lane": "main"') >= count)
+
+    def _press_number_of(self, label):
+        option = re.compile(rf"(\d)\. +{re.escape(label)}")
+        self.wait_until(lambda: option.search(self.text))
+        self._wait_out_guard()
+        self.press(option.search(self.text)[1])
+        return option
+
+    def _wait_out_guard(self):
+        takes_keys_at = time.monotonic() + _GUARD_SECONDS
+        self.wait_until(lambda: time.monotonic() > takes_keys_at)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run a shell on this terminal, in which `claude` and `codex` start interactively against the scripted model.
+"""Run a shell on this terminal, in which one of the main agents starts interactively against the scripted model.
 
 Codex's sessions share its background server, as a person's do. All of it runs in its own network and process
 namespaces, so that everything ends with this script.
@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from launch import KEY, merge
-from main_programs import claude
+from main_programs import claude, copilot, gemini
 from mock_model import Player, serve
 from run_agent import INSIDE, base_environment, isolate
 
@@ -56,7 +56,23 @@ def trust_codex_hooks(config_path: Path, env: dict[str, str]) -> None:
             print(f'[hooks.state.{json.dumps(hook["key"])}]\ntrusted_hash = "{hook["currentHash"]}"', file=config)
 
 
-CONFIGURE = {"claude": configure_claude, "codex": configure_codex}
+def configure_gemini(url: str, home: Path, env: dict[str, str]) -> None:
+    """Name a model, or Gemini CLI would ask one which to use for each prompt."""
+    env |= gemini(url, home, "").env | {"GEMINI_MODEL": "gemini-2.5-pro"}
+
+
+def configure_copilot(url: str, home: Path, env: dict[str, str]) -> None:
+    """Answer the questions of a first start."""
+    env |= copilot(url, home, "").env | {"COPILOT_AUTO_UPDATE": "false"}
+    merge(home / ".copilot/config.json", {"trustedFolders": [os.getcwd()]})
+
+
+CONFIGURE = {
+    "claude": configure_claude,
+    "codex": configure_codex,
+    "gemini": configure_gemini,
+    "copilot": configure_copilot,
+}
 
 
 def main() -> int:

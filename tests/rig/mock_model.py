@@ -135,6 +135,15 @@ def candidates(step: Json, cwd: Path) -> dict[str, Json | str]:
     raise ValueError(f"unknown step: {step['do']!r}")
 
 
+def plan_writing_step(plan: str, request: str) -> Json:
+    """The step that writes a plan to where the request says. Gemini CLI takes any name: it gets plan.md."""
+    if files := re.findall(r"[^\s\"]+/\.claude/plans/[\w-]+\.md", request):
+        return {"do": "tool", "name": "Write", "args": {"file_path": files[-1], "content": plan}}
+    if files := re.findall(r"/[^\s\"`]+/session-state/[\w-]+/plan\.md", request):
+        return {"do": "tool", "name": "create", "args": {"path": files[-1], "file_text": plan}}
+    return {"do": "tool", "name": "write_file", "args": {"file_path": "plan.md", "content": plan}}
+
+
 def resolve(step: Json, tools: dict[str, Json], cwd: Path) -> Reply:
     """Turn a step into a reply. A candidate `name:param` needs `param` in that tool's schema."""
     if step["do"] == "refuse":
@@ -198,9 +207,8 @@ class Player:
             while queue and queue[0].get("optional") and queue[0]["name"] not in offered_tools(body):
                 queue.pop(0)
             step: Json = queue.pop(0) if queue else {"do": "say", "text": SUMMARY if lane == "side" else "Done."}
-        if step["do"] == "write_plan":  # Claude Code makes up the file's name.
-            file = re.findall(r"[^\s\"]+/\.claude/plans/[\w-]+\.md", json.dumps(body))[-1]
-            step = {"do": "tool", "name": "Write", "args": {"file_path": file, "content": step["text"]}}
+        if step["do"] == "write_plan":
+            step = plan_writing_step(step["text"], json.dumps(body))
         reply = resolve(step, offered_tools(body), self.cwd)
         reply.text = reply.text or step.get("after_saying", "")
         reply.input_tokens = step.get("input_tokens", reply.input_tokens)
@@ -327,9 +335,11 @@ def chat(reply: Reply, model: str) -> tuple[Json, list[Event]]:
 
 
 def gemini(reply: Reply, model: str) -> tuple[Json, list[Event]]:
-    part: Json = {"functionCall": {"name": reply.tool, "args": reply.args}} if reply.tool else {"text": reply.text}
+    parts: list[Json] = [{"text": reply.text}] if reply.text or not reply.tool else []
+    if reply.tool:
+        parts.append({"functionCall": {"name": reply.tool, "args": reply.args}})
     whole = {
-        "candidates": [{"index": 0, "content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "candidates": [{"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
         "usageMetadata": {
             "promptTokenCount": reply.input_tokens,
             "candidatesTokenCount": 10,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from afterword.agents import claude_code, gemini
+from afterword.agents import claude_code, gemini_tools
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.background import completion_event
 from afterword.agents.common_hooks import common_event
@@ -26,7 +26,7 @@ from afterword.model.event import Action, Kind, RawEvent
 NAME = "qwen"
 HOOKS = claude_code.HOOKS
 ACTIONS = {
-    **gemini.ACTIONS,
+    **gemini_tools.ACTIONS,
     "edit": Action.EDIT,
     "todo_write": Action.PLAN,
     "exit_plan_mode": Action.PLAN,
@@ -54,7 +54,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     if kind is Kind.PROMPT:
         # `prompt` also holds the files that the person mentioned.
         typed = replace(event, text=payload.text("submitted_prompt", "prompt"))
-        return [*_completions(event), *gemini.user_message_events(typed)]
+        return [*_completions(event), *gemini_tools.user_message_events(typed)]
     if kind is not Kind.TOOL:
         return [claude_code.with_summary_or_error(event, payload)]
     name, arguments, error = payload.text("tool_name"), payload["tool_input"], payload.text("error")

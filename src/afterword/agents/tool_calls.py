@@ -130,6 +130,7 @@ def derived_event(call: RawEvent, kind: Kind, name: str) -> RawEvent:
         branch=call.branch,
         subagent=call.subagent,
         copied_from=call.copied_from,
+        needs_no_hook=call.needs_no_hook,
     )
 
 

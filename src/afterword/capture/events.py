@@ -72,6 +72,7 @@ def to_event(
         agent=agent,
         kind=raw.kind,
         time=raw.time or at,
+        needs_no_hook=raw.needs_no_hook,
         subagent=clean_name(raw.subagent),
         worktree=checkout.root,
         branch=clean_name(raw.branch or checkout.branch),

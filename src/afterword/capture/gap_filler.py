@@ -162,7 +162,7 @@ def _may_fill_a_gap(raw: RawEvent, agent: Agent, session: str, stored_ids: Conta
     if raw.copied_from:
         return False
     # The hook of such a call may still be on its way, and would bring it a second time.
-    if raw.kind is Kind.TOOL and not gives_call_ids(agent):
+    if raw.kind is Kind.TOOL and not (gives_call_ids(agent) or raw.needs_no_hook):
         return False
     # The stored ones need not be redacted again only to be dropped.
     return digest(agent.name, session, raw.kind, raw.key) not in stored_ids

@@ -28,7 +28,7 @@ class HookedEvents:
 
     def match(self, event: Event) -> bool:
         """Return whether a hook delivered this event. A match uses up the stored event, unless that joins replies."""
-        if event.kind is Kind.TOOL and self._has_call_ids and not event.is_in_script:
+        if event.needs_no_hook or (event.kind is Kind.TOOL and self._has_call_ids and not event.is_in_script):
             return False
         if self._texts and not event.amends:
             key = self._match_key(event)

@@ -27,6 +27,7 @@ _HARNESS_OPENINGS = (
     "Base directory for this skill:",
     "Stop hook feedback:",
     "System: Please continue.",
+    "System: Potential loop detected.",
     "Read HEARTBEAT.md if it exists",
     # claude-mem's observer.
     "You are a Claude-Mem",
@@ -46,6 +47,10 @@ _HOUSEKEEPING = re.compile(
 )
 # An editor's integration puts its context first, then this heading.
 _REQUEST_HEADING = "## My request for Codex:"
+# Copilot marks each prompt in plan mode, and puts its own instructions before the first.
+_PLAN_MODE = re.compile(
+    r"\A\[\[PLAN\]\] (?:I want to create an implementation plan\..{0,1000}?\nMy request: )?", re.DOTALL
+)
 _SKILL = re.compile(r'\s*<skill(?: name="([^"\n]{1,200})"[^<>]{0,5000}|>\s*<name>([^<\n]{1,200})</name)>')
 _HEARTBEAT = re.compile(r"<heartbeat>.*</heartbeat>", re.DOTALL)
 # A launcher may send this alone, and then the files are the request.
@@ -77,7 +82,7 @@ def read_prompt(prompt: str, *, is_typed: bool = False) -> Prompt:
 
     `is_typed` says that the agent recorded it as the person's, whatever it begins with.
     """
-    text = _without_attachments(_without_skill(prompt).partition(_APPENDED_FILES)[0]).strip()
+    text = _without_attachments(_without_skill(_PLAN_MODE.sub("", prompt)).partition(_APPENDED_FILES)[0]).strip()
     if not is_typed and (message := _message_text(text)) is not None:
         return Prompt(message, by_machine=True)
     if typed := _typed_text(text, is_typed=is_typed):

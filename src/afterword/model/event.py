@@ -139,6 +139,8 @@ class RawEvent(Struct, frozen=True, kw_only=True):
     is_completion: bool = False
     is_mid_turn: bool = False
     is_in_script: bool = False
+    # No hook need report it, as for a call that was refused before it ran. Its key alone keeps it from counting twice.
+    needs_no_hook: bool = False
     # Of a search or an unknown tool: the texts among its arguments that may name a file.
     arguments: tuple[str, ...] = ()
 
@@ -180,6 +182,8 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     is_mid_turn: bool = False
     # A call that was read from the text of a script. A hook knows it by another id.
     is_in_script: bool = False
+    # It is taken from the transcript, whatever hooks have reported of calls like it.
+    needs_no_hook: bool = False
     subagent: str = ""
     worktree: str = ""
     branch: str = ""

@@ -25,7 +25,10 @@ _MAX_FINDINGS, _MAX_FILES, _MAX_ITEMS, _MAX_LAST_CALLS = 40, 500, 50, 4
 _CALLS_THAT_GIVE_EVIDENCE = 3
 _QUEUED_NOTE = "typed while the agent worked; it may not have seen this"
 # An agent's plans and its native memory, which are no part of the work.
-_AGENTS_OWN_FILE = re.compile(r"/\.claude/plans/|/\.(?:claude/projects|gemini/tmp)/[^/]+/memory/|/\.codex/memories/")
+_AGENTS_OWN_FILE = re.compile(
+    r"/\.claude/plans/|/\.gemini/tmp/.+/plans/|/\.copilot/session-state/"
+    r"|/\.(?:claude/projects|gemini/tmp)/[^/]+/memory/|/\.codex/memories/"
+)
 
 
 class Mark(Struct, frozen=True):
