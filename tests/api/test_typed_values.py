@@ -3,6 +3,7 @@
 import pytest
 
 from afterword.agents.names import agent_name
+from afterword.importers.sources import source_name
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.memory import MemoryType
 
@@ -58,6 +59,14 @@ def test_a_list_with_commas_is_not_guessed_at(inside):
 )
 def test_an_agent_goes_by_its_printed_name_and_its_program(name, spellings):
     assert {agent_name(each) for each in spellings} == {name}
+
+
+def test_import_takes_a_sources_printed_name():
+    assert list(map(source_name, ["Claude Code", "Claude-Mem", "Basic Memory"])) == [
+        "claude-code",
+        "claude-mem",
+        "basic-memory",
+    ]
 
 
 def test_search_takes_an_agents_printed_name(inside):

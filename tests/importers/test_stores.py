@@ -165,6 +165,16 @@ def test_codexs_oldest_formats_are_read(inside, tmp_path, place):
     assert (call.outcome, f"{call.time:%F}") == (Outcome.FAILED, "2025-05-07")
 
 
+def test_a_session_that_names_no_folder_stays_out_if_any_known_repository_has_capture_off(inside, tmp_path):
+    inside.remember("The shop is open.")
+    (inside.repo / ".afterword.toml").write_text("[capture]\nenabled = false\n")
+    (path := tmp_path / "t.json").write_text(json.dumps({"session": OLD_HEADER, "items": OLD_ITEMS}, indent=2))
+
+    imported = take(inside, path)
+
+    assert imported.added == 0 and "Capture is switched off" in imported.why_nothing
+
+
 CURSOR_TEXT = """\
 user:
 <user_query>

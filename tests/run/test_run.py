@@ -235,7 +235,6 @@ def test_a_session_that_was_started_for_an_episode_is_told_of_that_one_and_joins
     other.prompt("Add a dark theme")
     other.edit("theme.css")
     _, old = inside.do(episodes.list_episodes).episodes
-    (inside.home.root / "run").mkdir()
     launches.create(inside.home, "codex", str(inside.repo), old.id)
     session = inside.session("three", agent="codex")
 

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from afterword.agents import AGENTS
+from afterword.agents.names import agent_name
 from afterword.importers.file_search import find_files
 from afterword.importers.peers import PEERS
 from afterword.importers.peers.markdown import MARKDOWN, page_files
 from afterword.model.errors import Invalid
+from afterword.text.keys import plain_key
 
 _NAMES = [*(name for name, agent in AGENTS.items() if agent.importable), *PEERS]
 _PATTERNS = ("**/*.jsonl", "**/*.json", "**/opencode*.db", "**/agent-transcripts/*.txt", "**/globalStorage/state.vscdb")
@@ -23,6 +25,11 @@ def find_importable(place: Path | None, name: str) -> list[Path]:
     if not name or name in PEERS:
         found += _find_peer_data(place, name)
     return list(dict.fromkeys(found))
+
+
+def source_name(typed: str) -> str:
+    """Return the format that a name as people type it stands for, or the text itself if it stands for none."""
+    return next((name for name in PEERS if plain_key(name) == plain_key(typed)), agent_name(typed))
 
 
 def has_peers_data() -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from afterword.exclusions.capture_rules import folder_and_parents
+from afterword.exclusions.capture_rules import folder_and_parents, rules_files
 from afterword.model.project import Checkout
 from afterword.projects.checkout import checkout_at, linked_worktrees, may_have_remote
 from afterword.projects.git import run_git
@@ -32,6 +32,10 @@ class KnownClones:
         store = self._store
         stored = [path for each in store.projects() for path in alias_values(store, each.id, "path")] if store else []
         return [root for root in dict.fromkeys([*stored, *self._given]) if os.path.exists(f"{root}/.git")]
+
+    def with_rules(self) -> list[str]:
+        """Return the roots of all the clones that a rules file holds for."""
+        return [root for root in self._roots if rules_files(root)]
 
     def of_session(self, agent: str, session: str) -> list[Checkout]:
         """Return the clones of the project that a session is already in."""

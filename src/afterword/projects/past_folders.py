@@ -77,6 +77,8 @@ class PastFolders:
     def _find_origin(self, folder: str, raw: RawEvent) -> _Origin:
         """Return what a folder belongs to: by what is on the disk if that says, and else by the best evidence."""
         checkout = self._examine_folder(folder)[0]
+        if folder == f"/{self._agent}":  # It stands for a folder that the agent did not record, so it may be any.
+            return _Origin(checkout, self._known.with_rules())
         layout = find_layout(folder)
         if layout and checkout.is_repository and _is_within(checkout.root, layout.root):
             return _Origin(checkout, [])

@@ -16,7 +16,7 @@ from afterword.cli.output import print_result
 from afterword.importers.file_search import why_unreadable
 from afterword.importers.folder_hints import gather_hints
 from afterword.importers.peers.markdown import MARKDOWN, page_files
-from afterword.importers.sources import find_importable, has_pages, has_peers_data
+from afterword.importers.sources import find_importable, has_pages, has_peers_data, source_name
 from afterword.model.errors import AfterwordError, Invalid, NotFound
 from afterword.text.strings import clip, counted
 
@@ -48,6 +48,7 @@ class ImportArguments(ProjectArguments):
 def import_files(arguments: ImportArguments) -> None:
     """Import what is at a path, or in the agents' usual folders."""
     place = None if arguments.path is None else _readable_place(arguments.path)
+    arguments.agent = source_name(arguments.agent)
     found = find_importable(place, arguments.agent)
     options = {
         "agent": arguments.agent,
