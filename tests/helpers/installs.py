@@ -32,7 +32,8 @@ def env(machine):
         f"PIP_{name.upper().replace('-', '_')}": value.strip("'").replace("\\n", " ")
         for name, value in settings.items()
     }
-    return machine.env | as_variables | PIP_ENV | {"PYTHON": sys.executable, "no_proxy": "127.0.0.1"}
+    no_proxy = f"127.0.0.1,{os.environ.get('no_proxy', '')}"
+    return machine.env | as_variables | PIP_ENV | {"PYTHON": sys.executable, "no_proxy": no_proxy}
 
 
 def with_installer(name, machine, env):

@@ -1,6 +1,7 @@
 """The docs match the product."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ MARKDOWN = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md"), ROOT / "bench/RE
 TEXTS = {page: page.read_text(encoding="utf-8") for page in MARKDOWN}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the pages show Linux's paths")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_reference_page_is_current(page):
     assert TEXTS[page] == as_it_should_be(page), "Run `python -m tests.helpers.reference_pages`."
