@@ -66,7 +66,6 @@ def first_call(agent, containing):
         ("grok", "", Outcome.UNKNOWN),
         ("grok", "claude-code", Outcome.UNKNOWN),
         ("kimi", "", Outcome.UNKNOWN),
-        ("reasonix", "", Outcome.FAILED),
         ("vibe", "", Outcome.FAILED),
     ],
 )
@@ -88,6 +87,18 @@ def test_recorded_session(inside, tmp_path, agent, host, timed_out):
     assert reads == [(("app.py",), Outcome.OK), (("missing.py",), Outcome.FAILED)]
     everything = " ".join(event.title + event.text for event in events)
     assert "walrus" not in everything and "add() lives" not in everything
+
+
+def test_reasonixs_recorded_session_has_no_hook_on_tool_calls(inside, tmp_path):
+    inside.remember("Tabs, not spaces.", folder=PROJECT)
+
+    [brief] = replay(inside, "reasonix", tmp_path)
+
+    assert [(event.kind, event.text) for event in stored(inside) if event.text] == [
+        (Kind.PROMPT, PROMPT),
+        (Kind.REPLY, SAID),
+    ]
+    assert ("Tabs, not spaces." in brief, Kind.TOOL in AGENTS["reasonix"].hooks.values()) == (True, False)
 
 
 @pytest.mark.parametrize("agent", ["grok", "vibe"])

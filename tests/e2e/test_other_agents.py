@@ -51,20 +51,18 @@ def own_steps(agent, repo):
         "dcode": ("file_path", "read_file", "edit_file", "execute", {"timeout": 1}),
         "grok": ("target_file", "read_file", "search_replace", "run_terminal_command", {"timeout": 500}),
         "kimi": ("path", "Read", "Edit", "Bash", {"timeout": 1}),
-        "reasonix": ("path", "read_file", "edit_file", "bash", {"timeout_ms": 500}),
         "vibe": ("path", "read_file", "edit", "bash", {"timeout_seconds": 1}),
     }[agent]
     described = {"description": "Run"} if agent == "grok" else {}
     mcp_call = {
         "dcode": {"do": "mcp", "tool": "afterword_search", "args": {"query": "walrus"}},  # Unattended, it only reads.
         "grok": call("use_tool", tool_name="afterword__remember", tool_input=NOTE),
-        "reasonix": call("use_capability", action="call", capability_id="mcp-tool:afterword/remember", arguments=NOTE),
         "vibe": call("run_typescript", code=f"async function main() {{ return tools.mcp_afterword.remember({NOTE}) }}"),
     }
     return [
         call(read, **{path: f"{repo}/app.py"}),
         call(edit, **{"file_path" if agent in ("grok", "vibe") else path: f"{repo}/app.py"}, **change),
-        call(shell, command=f"({FAILING})", **described),  # Reasonix keeps one shell, which `exit` would end.
+        call(shell, command=FAILING, **described),
         call(shell, command="echo 1 passed", **described),
         call(read, **{path: f"{repo}/missing.py"}),
         mcp_call.get(agent, REMEMBER),
@@ -159,7 +157,7 @@ def save_transcript_excerpt(machine, agent):
         save_fixture(machine, excerpt, agent, "transcript.jsonl")
 
 
-@pytest.mark.parametrize("agent", ["dcode", "grok", "kimi", "reasonix", "vibe"])
+@pytest.mark.parametrize("agent", ["dcode", "grok", "kimi", "vibe"])
 def test_with_tools_of_its_own_it_takes_a_handoff_and_leaves_one(machine, agent):
     set_up(machine, agent)
     machine.hook("UserPromptSubmit", prompt="Have the walrus audit the sums")
@@ -173,7 +171,7 @@ def test_with_tools_of_its_own_it_takes_a_handoff_and_leaves_one(machine, agent)
         save_transcript_excerpt(machine, agent)
     first_briefed = requests[1 if AGENTS[agent].adds_context_only_after_tools() else 0]
     assert [each.count("## Goal\\nHave the walrus audit the sums") for each in (first_briefed, requests[-1])] == [1, 1]
-    assert ("Mark of the tool hook" in requests[-1]) is (agent not in ("kimi", "reasonix"))
+    assert ("Mark of the tool hook" in requests[-1]) is (agent != "kimi")
     assert machine.settle()["sessions"] == 2
     brief = machine.json("brief")["context"]
     for expected in (AGENTS[agent].label, PROMPT, "`app.py`", "Should it accept floats?"):
@@ -183,6 +181,28 @@ def test_with_tools_of_its_own_it_takes_a_handoff_and_leaves_one(machine, agent)
     else:
         assert NOTE["text"] in machine.found("where add lives")
     assert f"{AGENTS[agent].label} is connected." in machine.run("doctor").stdout
+
+
+def test_reasonix_takes_a_handoff_and_its_subagent_still_runs(machine):
+    set_up(machine, "reasonix")
+    machine.hook("UserPromptSubmit", prompt="Have the walrus audit the sums")
+    machine.hook("PostToolUse", tool_name="Edit", tool_input={"file_path": "audit.py", "new_string": "pass"})
+    calls = log_hook_calls(machine, AGENTS["reasonix"])
+    capabilities = {"mcp-tool:afterword/remember": NOTE, "tool:task": {"prompt": "RIG-SUBAGENT Look around"}}
+    steps = [
+        call("use_capability", action="call", capability_id=id, arguments=args) for id, args in capabilities.items()
+    ]
+
+    requests = play(machine, "reasonix", [*steps, *CLOSING])
+
+    if os.environ.get("RIG_RECORD"):
+        save_fixture(machine, calls, "reasonix", "hooks.jsonl")
+    assert requests[0].count("## Goal\\nHave the walrus audit the sums") == 1
+    assert '"lane": "subagent"' in (machine.folder / "requests.jsonl").read_text()
+    assert machine.settle()["sessions"] == 2
+    assert NOTE["text"] in machine.found("where add lives")
+    assert CLOSING[0]["text"] in machine.found("accept floats")
+    assert "Reasonix is connected." in machine.run("doctor").stdout  # It has rewritten its config by now.
 
 
 def test_grok_is_captured_and_briefed_once_though_it_runs_other_agents_hooks(machine):

@@ -64,7 +64,7 @@ def abilities(agent):
     moments = {agent.hooks[hook] for hook in agent.hooks if agent.adds_context(hook)}
     return [
         f"{agent.label} (`{agent.name}`)",
-        "yes" if RECORDED.issubset(agent.hooks.values()) else "no",
+        "yes" if RECORDED.issubset(agent.hooks.values()) else "partly" if Kind.REPLY in agent.hooks.values() else "no",
         ", ".join(word for kind, word in MOMENTS.items() if kind in moments) or "no",
         "yes" if any(edit.only(Part.MCP) for edit in edits(agent)) else "no",
         "yes" if agent.importable else "no",

@@ -3,34 +3,22 @@
 import re
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from afterword.agents.agent import Agent, added_context_reply, folder_from
 from afterword.agents.common_hooks import new_stamp
 from afterword.agents.config.edits import ConfigEdit, JsonEdit
 from afterword.agents.config.entries import SERVER_NAME, Launchers, ListItem, Part
 from afterword.agents.config.toml_lists import TomlListEdit
 from afterword.agents.payload import Payload
-from afterword.agents.tool_calls import tool_call_event, with_implied_exit_code
-from afterword.model.event import Action, Kind, RawEvent
+from afterword.model.event import Kind, RawEvent
 
 NAME = "reasonix"
-# PostToolUse also fires for a call that failed.
+# There is no PostToolUse: in 1.38, with any hook on tool calls, a subagent never starts and the session hangs.
 HOOKS = {
     "SessionStart": Kind.START,
     "UserPromptSubmit": Kind.PROMPT,
-    "PostToolUse": Kind.TOOL,
     "Stop": Kind.REPLY,
     "PreCompact": Kind.COMPACTION,
     "SessionEnd": Kind.END,
-}
-ACTIONS = {
-    "bash": Action.COMMAND,
-    "read_file": Action.READ,
-    **dict.fromkeys(("edit_file", "multi_edit", "write_file"), Action.EDIT),
-    **dict.fromkeys(("grep", "glob", "ls"), Action.SEARCH),
-    "todo_write": Action.PLAN,
-    "ask": Action.QUESTION,
 }
 # A prompt's hook that runs out of time blocks the prompt.
 _TIMEOUT_MILLISECONDS = 30_000
@@ -42,7 +30,6 @@ _PREFIX = re.compile(
     r"(?:Referenced context:\n.*</(?:file|dir|resource|image)>\n\n)?",
     re.DOTALL,
 )
-_SHELL_RESET = "\n\nThe persistent shell was reset;"
 
 
 def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
@@ -61,16 +48,10 @@ def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     """Return the events in one hook call's payload."""
-    event = RawEvent(kind=kind, session=payload.text("sessionId"), folder=payload.text("cwd"), stamp=new_stamp())
-    if kind is Kind.PROMPT:
-        return [replace(event, text=_PREFIX.sub("", payload.text("prompt"), count=1))]
-    if kind is not Kind.TOOL:
-        return [replace(event, text=payload.text("source", "lastAssistantText"))]
-    output, error = payload.text("toolResult").partition(_SHELL_RESET)[0], payload.text("error")
-    status = re.fullmatch(r"exit status (\d{1,9})", error)
-    name, arguments, code = payload.text("toolName"), payload["toolArgs"], int(status[1]) if status else None
-    call = tool_call_event(event, ACTIONS, name, arguments, output or error, failed=bool(error), exit_code=code)
-    return [with_implied_exit_code(call)]
+    text = payload.text("source", "lastAssistantText") or _PREFIX.sub("", payload.text("prompt"), count=1)
+    return [
+        RawEvent(kind=kind, session=payload.text("sessionId"), folder=payload.text("cwd"), stamp=new_stamp(), text=text)
+    ]
 
 
 AGENT = Agent(
@@ -82,4 +63,5 @@ AGENT = Agent(
     config_edits=config_edits,
     read_hook=read_hook,
     reply=lambda hook, text: added_context_reply(hook, text) if hook == "SessionStart" else "",
+    caveat="Only prompts and replies are recorded: a hook on its tool calls would hang its subagents.",
 )
