@@ -61,6 +61,8 @@ def test_a_handoff_passes_to_claude_code_and_back(machine):
 
 def test_each_session_of_the_service_has_its_own_variables_and_folder(machine):
     other = repository(machine.folder / "garden")
+    # The variables are read by way of the shell tool, which must work where the model may not use it.
+    (other / "opencode.json").write_text('{"permission": {"bash": "deny"}}')
     for folder in (machine.repo, other):
         machine.json("remember", "The walrus audits sums.", cwd=folder)
     animals = ("otter", "heron", "lynx", "ibis", "vole")

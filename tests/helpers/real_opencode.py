@@ -85,16 +85,15 @@ def check_story(machine, *expected):
 
     with suppress(AssertionError):  # A slow hook's event comes by the spool. The next check says what is missing.
         eventually(lambda: len(stored()) >= len(expected), 20)
-    assert stored() == list(expected)
-    machine.json("import")
-    assert stored() == list(expected)
+    assert stored() == list(expected), "\n".join(map(str, stored()))
+    assert machine.json("import")["added"] == 0, "\n".join(map(str, stored()))
 
 
 def _describe(event):
     kind, text, outcome = event["kind"], event.get("text", ""), event.get("outcome", "ok")
     if kind == "tool":
         words = [text] if text and (outcome == "declined" or event.get("action") == "question") else []
-        return (event["title"], outcome, *words)
+        return (event["title"], "by user" if event.get("by_user") else outcome, *words)
     if event.get("amends"):
         return ("taken back",)
     label = f"subagent's {kind}" if event.get("subagent") else kind

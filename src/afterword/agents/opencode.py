@@ -13,7 +13,7 @@ from afterword.agents.opencode_events import background_end_event, call_event, p
 from afterword.agents.opencode_history import read_records
 from afterword.agents.opencode_transcript import recognises, transcript_events
 from afterword.agents.payload import Payload
-from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
+from afterword.agents.plugin import base_event, plugin_file, plugin_hooks
 from afterword.agents.rules_files import files_in
 from afterword.model.event import Kind, RawEvent
 
@@ -34,7 +34,7 @@ def config_edits(folder: Path, launchers: Launchers, agent: str = NAME) -> list[
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     """Return the events in one hook call's payload."""
-    event = plugin_event(kind, payload, {})
+    event = base_event(kind, payload)
     match kind:
         case Kind.ERROR:
             return list(stop_events(event, payload["error"]))
@@ -45,7 +45,10 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
         case Kind.TOOL if payload["shell"]:
             return [shell_event(event, payload["shell"], payload["output"])]
         case Kind.TOOL:
-            call = call_event(event, event.tool, payload["args"], payload["output"], payload["error"], payload)
+            event = replace(event, by_user=bool(payload["byUser"]))
+            call = call_event(
+                event, payload.text("tool"), payload["args"], payload["output"], payload["error"], payload
+            )
             return [background_end_event(call, call, payload["notice"]) if payload["notice"] else call]
     return [event]
 

@@ -5,6 +5,7 @@ export const Afterword = async ({ directory }) => {
   const created = new Set()
   const summaries = new Set()
   const commands = new Map()
+  const runByUser = new Set()
 
   const onPart = async (part) => {
     if (part.type === "text" && part.time?.end && !part.synthetic) {
@@ -12,6 +13,11 @@ export const Afterword = async ({ directory }) => {
     } else if (part.type === "tool" && part.state.status === "error") {
       const { input, error } = part.state
       await tell("tool", part.sessionID, { id: part.callID, tool: part.tool, args: input, error })
+    } else if (part.synthetic && part.text === "The following tool was executed by the user") {
+      runByUser.add(part.sessionID) // With `!`. No tool hook runs for the call that follows.
+    } else if (part.type === "tool" && part.state.status === "completed" && runByUser.delete(part.sessionID)) {
+      const { input: args, output, metadata } = part.state
+      await tell("tool", part.sessionID, { id: part.callID, tool: part.tool, args, output, exit: metadata?.exit, byUser: true })
     }
   }
 

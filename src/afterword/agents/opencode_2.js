@@ -17,7 +17,7 @@ const variablesReader = async (ctx) => {
   const ask = async (sessionID, command) => {
     const shell = (await ctx.tool.list()).find((tool) => tool.id === "shell")
     const call = { sessionID, agent: "build", messageID: "msg_afterword", id: "afterword" }
-    await shell.execute({ command }, { ...call, signal: AbortSignal.timeout(5000), progress: async () => {} })
+    await shell.execute({ command }, { ...call, signal: new AbortController().signal, progress: async () => {} })
   }
   return (sessionID) => {
     const command = `# afterword ${crypto.randomUUID()}`
@@ -26,6 +26,7 @@ const variablesReader = async (ctx) => {
       // If they cannot be read, the person may have switched capture off.
       const giveUp = () => resolve({ AFTERWORD_CAPTURE: "off" })
       ask(sessionID, command).then(giveUp, giveUp)
+      setTimeout(giveUp, 15000).unref()
     }).finally(() => waiting.delete(command))
   }
 }

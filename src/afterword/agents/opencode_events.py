@@ -39,10 +39,19 @@ _BLOCKED = re.compile(
 )
 _ABORTED_COMMAND = re.compile(r"User aborted the command\s*</\w*metadata>\s*\Z")
 _NOTICE = re.compile(r'<shell id=.*?">\n(.*)\n</shell>\Z', re.DOTALL)
+# The templates of OpenCode's own commands: how each begins, and what is before and after the person's words.
+_TEMPLATES = {
+    "/init": ("Create or update `AGENTS.md` for this repository.\n", "(honor these):\n", "\n## How to investigate"),
+    "/review": ("You are a code reviewer. Your job is to review code changes", "\nInput:", "\n---\n\n## Determining"),
+}
 
 
 def prompt_event(base: RawEvent, text: str) -> RawEvent:
-    """Return `base` as a prompt, without the quotes that `opencode run` puts around an argument with spaces."""
+    """Return `base` as a prompt, as it was typed. OpenCode expands a command, and `run` puts quotes around words."""
+    for command, (opening, before, after) in _TEMPLATES.items():
+        words, end, _ = text.partition(before)[2].partition(after)
+        if text.startswith(opening) and end:
+            text = f"{command} {words.strip()}".strip()
     inner = text[1:-1]
     is_quoted = len(text) > 2 and text[0] == text[-1] == '"' and '"' not in inner.replace('\\"', "")
     return replace(base, kind=Kind.PROMPT, text=inner.replace('\\"', '"') if is_quoted else text)

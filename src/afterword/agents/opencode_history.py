@@ -46,12 +46,19 @@ def _sessions(database: "apsw.Connection", tables: tuple[str, ...]) -> dict[obje
     """Return the header of each session in one version's tables, by its id and oldest first."""
     if not all(database.table_exists(None, table) for table in tables):
         return {}
-    has_forks = any(column[1] == "fork_session_id" for column in database.execute(f"PRAGMA table_info({tables[0]})"))
-    columns = f"id, parent_id, directory, time_created, {'fork_session_id' if has_forks else 'NULL'}"
-    rows = database.execute(f"SELECT {columns} FROM {tables[0]} ORDER BY time_created, id")
+    present = {column[1] for column in database.execute(f"PRAGMA table_info({tables[0]})")}
+    optional = ", ".join(name if name in present else "NULL" for name in ("fork_session_id", "revert"))
+    sql = f"SELECT id, parent_id, directory, time_created, {optional} FROM {tables[0]} ORDER BY time_created, id"
     return {
-        id: {"id": id, "parentID": parent, "directory": folder, "time": {"created": time}, "fork": {"sessionID": fork}}
-        for id, parent, folder, time, fork in rows
+        id: {
+            "id": id,
+            "parentID": parent,
+            "directory": folder,
+            "time": {"created": time},
+            "fork": {"sessionID": fork},
+            "revert": Payload(revert).decoded().value,
+        }
+        for id, parent, folder, time, fork, revert in database.execute(sql)
     }
 
 

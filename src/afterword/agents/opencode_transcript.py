@@ -23,7 +23,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     """Yield the events in a transcript's records."""
     session = RawEvent(kind=Kind.PROMPT)
     roots: dict[str, str] = {}
-    reader = _MessageReader()
+    reader = _MessageReader(Payload(None))
     began = None
     times_read: set[datetime | None] = set()
     for record in records:
@@ -34,6 +34,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
             session = replace(session, session=roots[own], folder=_folder_of(info), subagent=own if parent else "")
             session = replace(session, forked_from=info["fork"].text("sessionID"))
             began = _time_of(info["time"], "created")
+            reader = _MessageReader(info["revert"])
             continue
         if record.text("type") == "location-switched":
             session = replace(session, folder=_folder_of(record) or session.folder)
@@ -47,9 +48,12 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
 
 
 class _MessageReader:
-    """Reads messages in order, and keeps what a later one refers to."""
+    """Reads one session's messages in order, and keeps what a later one refers to."""
 
-    def __init__(self) -> None:
+    def __init__(self, revert: Payload) -> None:
+        # What `/undo` hides stays stored until the next prompt.
+        self._first_undone = "" if revert["partID"] else revert.text("messageID")
+        self._is_undone = False
         self._is_next_call_by_user = False
         self._background_calls: dict[str, RawEvent] = {}
 
@@ -59,7 +63,7 @@ class _MessageReader:
             self._is_next_call_by_user = any(part["synthetic"] and part.text("text") == _RUN_BY_USER for part in parts)
             if any(part.text("type") == "compaction" for part in parts):
                 yield replace(base, kind=Kind.COMPACTION)
-            yield prompt_event(base, "\n".join(filter(None, map(_part_text, parts))))
+            yield from self._prompt_events(base, "\n".join(filter(None, map(_part_text, parts))))
         elif info.text("role") == "assistant":
             yield from _v1_assistant_events(replace(base, by_user=self._is_next_call_by_user), info, parts)
             self._is_next_call_by_user = False
@@ -67,7 +71,7 @@ class _MessageReader:
     def read_v2(self, base: RawEvent, message: Payload) -> Iterator[RawEvent]:
         match message.text("type"):
             case "user":
-                yield prompt_event(base, message.text("text"))
+                yield from self._prompt_events(base, message.text("text"))
             case "assistant":
                 yield from self._v2_assistant_events(base, message)
             case "shell" if message.text("status") != "running":
@@ -81,6 +85,13 @@ class _MessageReader:
                 yield replace(base, kind=Kind.INTERRUPT)
             case "idle":
                 yield from stop_events(base, message["error"])
+
+    def _prompt_events(self, base: RawEvent, text: str) -> Iterator[RawEvent]:
+        prompt = prompt_event(base, text)
+        yield prompt
+        self._is_undone = self._is_undone or bool(base.key and base.key == self._first_undone)
+        if self._is_undone:
+            yield replace(prompt, is_taken_back=True)
 
     def _v2_assistant_events(self, base: RawEvent, message: Payload) -> Iterator[RawEvent]:
         texts = 0

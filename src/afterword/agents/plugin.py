@@ -40,9 +40,9 @@ def plugin_file(path: Path, agent: str, launchers: Launchers, *, scripts: Sequen
     return OwnFile(path, "plugin", "\n".join([named, *own]))
 
 
-def plugin_event(kind: Kind, payload: Payload, actions: Mapping[str, Action]) -> RawEvent:
-    """Return the event in a payload that a plugin sent."""
-    event = RawEvent(
+def base_event(kind: Kind, payload: Payload) -> RawEvent:
+    """Return an event with the fields that every payload of a plugin has."""
+    return RawEvent(
         kind=kind,
         session=payload.text("session"),
         folder=payload.text("cwd"),
@@ -51,6 +51,11 @@ def plugin_event(kind: Kind, payload: Payload, actions: Mapping[str, Action]) ->
         subagent=payload.text("subagent"),
         text=payload.text("text"),
     )
+
+
+def plugin_event(kind: Kind, payload: Payload, actions: Mapping[str, Action]) -> RawEvent:
+    """Return the event in a payload that a plugin sent."""
+    event = base_event(kind, payload)
     if kind is not Kind.TOOL:
         return event
     name, output = payload.text("tool"), payload.text("error") or payload["output"].content()
