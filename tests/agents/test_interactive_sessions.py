@@ -192,6 +192,15 @@ def test_a_call_that_copilot_may_not_run_is_no_failure(inside, message, code, ou
     assert copilot_live(inside, *call) == [("git push", outcome)]
 
 
+def test_a_command_whose_dialog_the_person_escapes_in_copilot_is_declined(inside):
+    start, _ = copilot_call("1", "bash", {"command": "git push"})
+    closed = record("permission.completed", toolCallId="1", result={"kind": "cancelled", "reason": "Session aborted"})
+
+    events = copilot_live(inside, start, closed, record("abort", reason="user_initiated"))
+
+    assert events == [("git push", "declined"), ("interrupt",)]
+
+
 def test_a_plan_that_the_person_dismisses_in_copilot_is_kept_without_made_up_feedback(inside):
     message = (
         "Plan not approved. User feedback:\n\nUser requested changes but did not provide specific feedback.\n\n"

@@ -385,3 +385,16 @@ def test_in_codexs_sandbox_a_command_fails_at_once_with_the_true_cause(machine):
     )
 
     assert done.returncode == 1 and "outside the sandbox" in done.stderr and "AFTERWORD_HOME" not in done.stderr
+
+
+@pytest.mark.more_agents
+def test_the_mcp_tools_work_in_codexs_sandbox_where_a_command_does_not(machine):
+    status = shlex.join(["env", f"AFTERWORD_HOME={machine.home}", sys.executable, "-m", "afterword", "status"])
+    saving = {"do": "mcp", "tool": "remember", "args": {"text": "Sums are audited."}}
+
+    with Terminal(machine, "codex", [{"do": "shell", "command": status}, saving, CLOSING]) as terminal:
+        terminal.run("codex 'Note that sums are audited'")
+        terminal.see(CLOSING["text"])
+
+    assert "outside the sandbox" in (machine.folder / "requests.jsonl").read_text()
+    assert "Sums are audited." in machine.found("audited")

@@ -28,7 +28,7 @@ _INTERRUPTS = [
     ("read", "ok"),
     ("interrupt",),
     ("person", "Run the slow check"),
-    (SLOW, "declined"),
+    (SLOW, "unknown"),
     ("interrupt",),
 ]
 GEMINI_STORY = [

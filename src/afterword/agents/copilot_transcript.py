@@ -8,7 +8,7 @@ from afterword.agents.copilot_tools import POLLING_TOOLS, REFUSALS, Shells, as_r
 from afterword.agents.payload import Payload
 from afterword.agents.request_errors import error_event
 from afterword.agents.tool_calls import as_declined
-from afterword.model.event import Kind, RawEvent
+from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 
 def recognises(record: Payload) -> bool:
@@ -45,6 +45,8 @@ class _Reader:
         self._calls: dict[str, tuple[RawEvent, Payload]] = {}
         # The plans that the person has answered, by their call's id.
         self._plans: dict[str, str] = {}
+        # The calls whose request for permission was closed without an answer.
+        self._dismissed: set[str] = set()
 
     def read(self, record: Payload) -> Iterator[RawEvent]:
         """Yield the events in a record."""
@@ -64,6 +66,8 @@ class _Reader:
                 yield replace(base, kind=Kind.REPLY, text=data.text("content"), is_mid_turn=bool(data["toolRequests"]))
             case "tool.execution_start" | "tool.user_requested":
                 self._calls[data.text("toolCallId")] = base, data
+            case "permission.completed" if data["result"].text("kind") == "cancelled":
+                self._dismissed.add(data.text("toolCallId"))
             case "human_response.recorded":
                 self._plans[data.text("toolCallId")] = data["response"].text("planContent")
             case "tool.execution_complete":
@@ -107,9 +111,12 @@ class _Reader:
             return
         for started, call in calls:
             name, arguments = _name_and_arguments(call)
-            if name not in POLLING_TOOLS:
-                ended = replace(started, time=base.time, needs_no_hook=True)
-                yield from map(as_declined, self.shells.read_call(ended, name, arguments, "", failed=True))
+            if name in POLLING_TOOLS:
+                continue
+            ended = replace(started, time=base.time, needs_no_hook=True)
+            [event] = self.shells.read_call(ended, name, arguments, "", failed=True)
+            has_run = event.action is Action.COMMAND and call.text("toolCallId") not in self._dismissed
+            yield replace(event, outcome=Outcome.UNKNOWN) if has_run else as_declined(event)
         yield replace(base, kind=Kind.INTERRUPT)
 
 

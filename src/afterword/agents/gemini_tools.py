@@ -49,7 +49,7 @@ def hook_call_events(base: RawEvent, payload: Payload) -> list[RawEvent]:
     call = _tool_event(base, payload.text("tool_name"), payload["tool_input"], output, error)
     if call.action is Action.COMMAND and call.text.startswith(_CUT_SHORT):
         # This hook comes after the interrupt. A transcript has the call in its place.
-        return [] if base.transcript else [as_declined(call)]
+        return [] if base.transcript else [replace(call, outcome=Outcome.UNKNOWN)]
     return [call, *_completions(call)]
 
 
@@ -59,10 +59,12 @@ def recorded_call_events(base: RawEvent, recorded: Payload) -> list[RawEvent]:
     output, error = ("".join(each.text(field) for each in responses) for field in ("output", "error"))
     call = _tool_event(base, recorded.text("name"), recorded["args"], output, error)
     if recorded.text("status") == "cancelled":
+        if call.action is Action.COMMAND and _DECLINED not in error:  # It may have done some of its work.
+            return [replace(call, outcome=Outcome.UNKNOWN, text="", needs_no_hook=True)]
         if named := _PLAN_TO_APPROVE.match(recorded.text("description")):
             call = replace(call, plan_text=read_plan_file(Path(named[1]), call.time))
         # Any other tool that was cut short may have fired its hook.
-        return [replace(as_declined(call), needs_no_hook=_DECLINED in error or call.action is Action.COMMAND)]
+        return [replace(as_declined(call), needs_no_hook=_DECLINED in error)]
     if error.startswith(_BLOCKED):
         return [replace(call, outcome=Outcome.BLOCKED, needs_no_hook=True)]
     return [call, *_completions(call)]
