@@ -28,12 +28,13 @@ def test_a_handoff_passes_to_claude_code_and_back(machine):
     (machine.repo / "tools/report.py").write_text("import app\n")
     failing, working = shell("python3 -B tools/report.py"), shell("python3 -B -m tools.report")
     remember = call("execute", code="return await tools.afterword.remember({text: 'The walrus audits sums.'})")
+    in_private = call("execute", code="return await tools.afterword.remember({text: 'The ocelot is a secret.'})")
     search = call("execute", code="return await tools.afterword.search({query: 'audits'})")
     saving = shell(f"AFTERWORD_HOME='{machine.home}' {Path(sys.executable).with_name('afterword')} remember Narwhal")
     edit = call("edit", path="app.py", oldString="a - b", newString="a * b")
     giving = [failing, working, WORK[0], edit, shell(FAILING), remember, say("Multiplying didn't work. Next I'll add.")]
 
-    with OpenCodeTerminal(machine, 2, [*giving, search, failing, saving, DONE]) as terminal:
+    with OpenCodeTerminal(machine, 2, [*giving, search, failing, saving, DONE, in_private, DONE]) as terminal:
         terminal.run_to_end(f"opencode run '{GOAL}'")
         eventually(lambda: "Next I'll add." in machine.json("brief")["context"])
         machine.settle()
@@ -41,7 +42,8 @@ def test_a_handoff_passes_to_claude_code_and_back(machine):
         [in_claude, *_] = play(machine, "claude", "Carry on", [*fixing, say("Next I'll document the pelican case.")])
         machine.settle()
         terminal.run_to_end("opencode run 'Carry on'")
-        back, after_search, after_failure, _ = terminal.requests[len(giving) :]
+        terminal.run_to_end("AFTERWORD_CAPTURE=off opencode run 'Keep quiet'")
+        back, after_search, after_failure, _, _, after_refusal = terminal.requests[len(giving) :]
 
     for expected in (
         f"## Goal\\n{GOAL}\\n",
@@ -56,7 +58,8 @@ def test_a_handoff_passes_to_claude_code_and_back(machine):
     assert "`python3 -B -m tools.report` worked instead." in after_failure.partition("has failed here before")[2]
     assert machine.settle()["sessions"] == 3
     assert [each["origin"] for each in machine.json("search", "narwhal")["results"]] == ["agent"]
-    assert b"tools.afterword" not in stored_bytes(machine.home)
+    assert "Nothing was done: this session's AFTERWORD_CAPTURE" in after_refusal
+    assert not any(text in stored_bytes(machine.home) for text in (b"tools.afterword", b"ocelot"))
 
 
 def test_each_session_of_the_service_has_its_own_variables_and_folder(machine):

@@ -75,7 +75,7 @@ class OpenCodeTerminal(Terminal):
 
 
 def check_story(machine, *expected):
-    """The project's only session has just these events, in this order, and an import adds none."""
+    """The project's only session has just these events, in this order, and an import finds the same."""
     rest = machine.rest()
 
     def stored():
@@ -86,7 +86,10 @@ def check_story(machine, *expected):
     with suppress(AssertionError):  # A slow hook's event comes by the spool. The next check says what is missing.
         eventually(lambda: len(stored()) >= len(expected), 20)
     assert stored() == list(expected), "\n".join(map(str, stored()))
-    assert machine.json("import")["added"] == 0, "\n".join(map(str, stored()))
+    imported = machine.json("import")
+    # OpenCode deletes an undone turn.
+    has_read_all = imported["known"] == len(expected) or ("taken back",) in expected
+    assert (imported["added"], has_read_all) == (0, True), (imported, stored())
 
 
 def _describe(event):

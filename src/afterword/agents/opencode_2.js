@@ -143,6 +143,20 @@ const setup = async (ctx) => {
     lastRequest.set(sessionID, Date.now())
     if (briefs.get(sessionID)) system.push({ type: "text", text: briefs.get(sessionID) })
   }
+  // The MCP server has the service's variables. For a session with others, it would save or show what it must not.
+  const refuseForeignServer = async ({ sessionID, tool }) => {
+    if (!IN_SERVICE || !tool.startsWith("afterword_")) return
+    await inOrder(meet)(sessionID)
+    const own = variables.get(sessions.rootOf(sessionID)) ?? { AFTERWORD_CAPTURE: "off" }
+    const differs = (name) => name !== "AFTERWORD_BRIEF" && (own[name] ?? "") !== (process.env[name] ?? "")
+    const name = SESSION_VARIABLES.find(differs)
+    if (!name) return
+    throw new Error(
+      `Nothing was done: this session's ${name} is not that of OpenCode's background service, which runs Afterword's tools. ` +
+        "Use the `afterword` command in the shell instead. The user can avoid this with `opencode --standalone`.",
+    )
+  }
+  await ctx.tool.hook("execute.before", refuseForeignServer)
   await ctx.session.hook("prompt", inOrder(onPrompt))
   await ctx.session.hook("context", inOrder(onRequest))
   await ctx.tool.hook("execute.after", inOrder(onResult))
