@@ -211,6 +211,31 @@ def test_vibes_prompt_is_reported_only_by_the_turns_first_hook(tmp_path):
     assert [event.kind for event in read("vibe", hook, payload | {"transcript_path": str(tmp_path)})] == [Kind.TOOL]
 
 
+def test_vibes_prompt_is_found_after_a_snapshot_and_an_earlier_turns_is_not(tmp_path):
+    hook, payload = first_call("vibe", FAILING)
+    sources = {"Given up": "turn_start", PROMPT: "turn_start", "Quickly": "turn_steer"}
+    entries = [
+        {"role": "user", "source": source, "content": [{"type": "text", "text": text}]}
+        for text, source in sources.items()
+    ]
+    write(tmp_path / "CURRENT", ['{"generation": "09"}'])
+    write(tmp_path / "generations/09/manifest.json", ['{"projection_state": {"chunks": ["ab"]}}'])
+    write(tmp_path / "chunks/ab.json", [json.dumps(entries)])
+
+    assert texts(read("vibe", hook, payload | {"transcript_path": str(tmp_path)}), Kind.PROMPT) == [PROMPT, "Quickly"]
+
+
+def test_vibes_brief_waits_for_a_call_whose_result_the_model_sees(inside):
+    inside.remember("Tabs, not spaces.", folder=PROJECT)
+    hook, payload = first_call("vibe", "1 passed")
+
+    printed = [
+        deliver(inside, "vibe", hook, payload | {"tool_call_id": id}) for id in ("typescript:3:call_1", "call_2")
+    ]
+
+    assert (printed[0], "Tabs, not spaces." in printed[1]) == ("", True)
+
+
 @pytest.mark.parametrize(
     ("sent", "kept"),
     [

@@ -205,6 +205,20 @@ def test_reasonix_takes_a_handoff_and_its_subagent_still_runs(machine):
     assert "Reasonix is connected." in machine.run("doctor").stdout  # It has rewritten its config by now.
 
 
+def test_vibe_is_recorded_and_briefed_though_a_script_starts_a_subagent_first(machine):
+    set_up(machine, "vibe")
+    machine.hook("UserPromptSubmit", prompt="Have the walrus audit the sums")
+    machine.hook("PostToolUse", tool_name="Edit", tool_input={"file_path": "audit.py", "new_string": "pass"})
+    spawn = "async function main() { return tools.agents.spawn({name: 'one', message: 'RIG-SUBAGENT Look around'}) }"
+
+    requests = play(machine, "vibe", [call("run_typescript", code=spawn), call("bash", command="true"), *CLOSING])
+
+    assert requests[-1].count("## Goal\\nHave the walrus audit the sums") == 1
+    assert machine.settle()["sessions"] == 2
+    assert PROMPT in machine.found("Fix the add function")
+    assert CLOSING[0]["text"] in machine.found("accept floats")
+
+
 def test_grok_is_captured_and_briefed_once_though_it_runs_other_agents_hooks(machine):
     for agent in ("claude-code", "cursor", "grok"):
         set_up(machine, agent)

@@ -1,6 +1,6 @@
 """The adapter for Mistral Vibe. Recorded payloads are in tests/fixtures/vibe/.
 
-No hook carries the prompt or the reply. The session's journal has them.
+No hook carries the prompt or the reply. The session's folder has them, in a snapshot and a journal of what followed.
 """
 
 import json
@@ -51,32 +51,53 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     """Return the events in one hook call's payload."""
     session, parent = payload.text("session_id"), payload.text("parent_session_id")
     base = RawEvent(kind=kind, session=parent or session, folder=payload.text("cwd"), subagent=parent and session)
-    journal = _recent_journal(payload.text("transcript_path"))
-    prompts = [] if parent else _unreported_prompts(base, journal)
+    session_folder = payload.text("transcript_path")
+    journal = _journal(session_folder)
+    entries = [*_snapshot_entries(session_folder), *(change["entry"] for each in journal for change in each["delta"])]
+    prompts = [] if parent else _unreported_prompts(base, entries)
     if kind is Kind.TOOL:
         return [*prompts, _tool_event(base, payload)]
     reply = replace(base, kind=Kind.SUBAGENT if parent else kind, stamp=new_stamp(), text=_closing_reply(journal))
     return [*prompts, reply]
 
 
-def _recent_journal(session_folder: str) -> list[Payload]:
-    """Return what the journal's last records hold. A turn may have begun in the segment before the newest."""
+def is_call_in_script(payload: Payload) -> bool:
+    """Return whether a script made this tool call. Then the model never sees what a hook adds to its result."""
+    return payload.text("tool_call_id").startswith("typescript:")
+
+
+def _journal(session_folder: str) -> list[Payload]:
+    """Return what the journal's last records hold."""
     segments = []
     with suppress(OSError, ValueError):
-        segments = sorted(Path(session_folder, "journal").glob("*.jsonl"))[-2:] if session_folder else []
-    return [record["payload"] for segment in segments for record in recent_records(str(segment))]
+        segments = sorted(Path(session_folder, "journal").glob("*.jsonl")) if session_folder else []
+    return [record["payload"] for segment in segments[-1:] for record in recent_records(str(segment))]
 
 
-def _unreported_prompts(base: RawEvent, journal: list[Payload]) -> list[RawEvent]:
-    """Return the prompts since one of our hooks last ran."""
+def _snapshot_entries(session_folder: str) -> list[Payload]:
+    """Return the last entries of the session's snapshot, which may be taken in the middle of a turn."""
+
+    def read(name: str) -> Payload:
+        return Payload.parse(Path(session_folder, name).read_bytes())
+
+    with suppress(OSError, ValueError):
+        manifest = read(f"generations/{read('CURRENT').text('generation')}/manifest.json")
+        chunks = list(manifest["projection_state"]["chunks"])[-2:]
+        return [entry for chunk in chunks for entry in read(f"chunks/{chunk.content()}.json")]
+    return []
+
+
+def _unreported_prompts(base: RawEvent, entries: list[Payload]) -> list[RawEvent]:
+    """Return the turn's prompts since one of our hooks last ran. An earlier one may be from while capture was off."""
     prompts: list[RawEvent] = []
-    for entry in (change["entry"] for record in journal for change in record["delta"]):
+    for entry in entries:
         detail = entry["detail"]
         if detail.text("kind") == "hook_run_completed" and detail.text("scope") in HOOKS:
             prompts = []
         elif entry.text("role") == "user" and entry.text("source") in ("turn_start", "turn_steer"):
             typed = next((part.text("text") for part in entry["content"] if part.text("type") == "text"), "")
-            prompts.append(replace(base, kind=Kind.PROMPT, key=entry.text("id"), text=typed))
+            earlier = prompts if entry.text("source") == "turn_steer" else []
+            prompts = [*earlier, replace(base, kind=Kind.PROMPT, key=entry.text("id"), text=typed)]
     return prompts
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from afterword.agents import AGENTS
+from afterword.agents import AGENTS, vibe
 from afterword.agents.agent import HOOKS_FOLDER
 from afterword.agents.payload import Payload
 from afterword.capture import hook_activity
@@ -74,6 +74,8 @@ class HookCall(Struct, frozen=True, kw_only=True):
 
         If not, the agent would never see a brief, and must not use one up or claim a handoff.
         """
+        if self.agent == vibe.NAME and vibe.is_call_in_script(self.payload):
+            return False
         return self.agent in AGENTS and AGENTS[self.agent].adds_context(self.hook)
 
 
