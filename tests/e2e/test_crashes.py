@@ -36,7 +36,7 @@ def test_so_does_one_on_postgres(machine, postgres, empty_store):
 
 def test_a_newer_install_takes_over_under_load(machine):
     older = shutil.copytree(Path(afterword.__file__).parent, machine.folder / "older/afterword")
-    os.utime(older / "hook/transport.py", (0, 0))
+    os.utime(older / "web", (0, 0))
     load = Load(server := Server(machine), seed=3)
     newcomer = load.clients.pop(load.clients.index(load.agents[1]))
     server.start(PYTHONPATH=str(older.parent))

@@ -16,8 +16,9 @@ HOOK_SOCKET = "run/hook.sock"
 CAPTURE_OFF = "capture-off"
 # The status with which a server makes way for a newer install.
 OUTDATED = 426
-# The install time tells apart two installs of one version number.
-_INSTALLED_AT = int(posix.stat(__file__).st_mtime)
+# The install time tells apart two installs of one version number. It is that of a folder in which Python caches
+# nothing: uv links a file that has not changed from its cache, old time and all.
+_INSTALLED_AT = int(posix.stat(__file__.rsplit("/", 2)[0] + "/web").st_mtime)
 BUILD = f"{__version__}+{_INSTALLED_AT}"
 _MAX_ADDRESS_BYTES = 100
 _REFUSED = (

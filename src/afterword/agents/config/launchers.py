@@ -23,13 +23,18 @@ def write_launchers(data_dir: DataDir) -> None:
     """Write both launchers for this install of Afterword."""
     why = "# Exits 0 even when Afterword is gone: any other status could block an agent."
     hook = f'{why}\n{_module_command("client", data_dir)} "$@" 2>/dev/null\nexit 0'
+    choose_site = (
+        "# An upgrade to another Python moves the packages. Python then has to find them itself.\n"
+        f"if [ -d {shlex.quote(_packages_folder())} ]; then no_site=-S; else no_site=; fi\n"
+    )
     try:
         data_dir.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         for path, script in (
             (data_dir.hook_launcher, hook),
             (data_dir.mcp_launcher, f"exec {_module_command('bridge', data_dir)}"),
         ):
-            write_atomically(path, f"{SCRIPT_HEADER}{script}\n".encode(errors="surrogateescape"), mode=0o700)
+            text = f"{SCRIPT_HEADER}{choose_site}{script}\n"
+            write_atomically(path, text.encode(errors="surrogateescape"), mode=0o700)
     except OSError as error:
         raise data_dir_error(data_dir, error) from error
 
@@ -39,6 +44,10 @@ def _module_command(module: str, data_dir: DataDir) -> str:
 
     -I and -S skip most of Python's start-up, so the package's folder is named outright.
     """
-    packages = str(Path(afterword.__file__).parent.parent)
     code = f"import sys; sys.path.append(sys.argv.pop(1)); from afterword.hook.{module} import main; main()"
-    return shlex.join([sys.executable, "-I", "-S", "-c", code, packages, str(data_dir)])
+    arguments = shlex.join(["-c", code, _packages_folder(), str(data_dir)])
+    return f"{shlex.quote(sys.executable)} -I $no_site {arguments}"
+
+
+def _packages_folder() -> str:
+    return str(Path(afterword.__file__).parent.parent)
