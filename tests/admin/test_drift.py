@@ -2,7 +2,9 @@
 
 import json
 import os
+import sqlite3
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -68,6 +70,22 @@ def test_history_from_before_setup_and_an_agent_that_was_given_up_are_not_report
     assert messages(inside) == []
     make_older(inside.home, 50 * DAY)
     assert messages(inside) == []
+
+
+def test_a_database_counts_only_for_a_prompt_in_it(inside, user_home, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(user_home))
+    hook_activity.record_setup(inside.home, "opencode")
+    make_older(inside.home, HOUR)
+    (user_home / "opencode").mkdir(parents=True)
+    with closing(sqlite3.connect(user_home / "opencode/opencode.db", isolation_level=None)) as database:
+        database.execute("CREATE TABLE session_v2(id, parent_id, directory, time_created, time_updated)")
+        database.execute("CREATE TABLE session_message(id, session_id, type, seq, data)")
+        for id, ago, warnings in (("ses_old", DAY, 0), ("ses_new", 0, 1)):
+            moment = int((time.time() - ago) * 1000)
+            prompt = json.dumps({"text": "Fix the sums", "time": {"created": moment}})
+            database.execute("INSERT INTO session_v2 VALUES (?, NULL, '/shop', ?, ?)", (id, moment, moment))
+            database.execute("INSERT INTO session_message VALUES (?, ?, 'user', 1, ?)", (id, id, prompt))
+            assert len(messages(inside)) == warnings
 
 
 def test_a_call_with_capture_off_counts_as_a_call(inside, user_home):

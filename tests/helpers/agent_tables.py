@@ -53,6 +53,9 @@ def how_tested(name):
     for file in ("more/pypi.txt", "more/conda.txt"):
         more |= dict(re.split("=+", line) for line in (RIG / file).read_text().split())
     package = PACKAGES[name]
+    if name == "opencode":
+        [second] = json.loads((RIG / "opencode-2/package.json").read_text())["dependencies"].values()
+        return f"CI, {in_ci[package]} and {second}"
     return f"CI, {in_ci[package]}" if package in in_ci else f"{more[package]}{REMARKS.get(name, '')}"
 
 

@@ -358,6 +358,7 @@ def test_the_docs_state_the_limits_as_they_are():
         "A page": "store.local.folder:MAX_PAGE_BYTES store.page:MAX_FRONT_MATTER store.page:MAX_NESTING",
         "`config.toml`, `.afterword.toml`": "support.settings:MAX_TOML",
         "An import that is one JSON document": "agents.transcript_files:MAX_DOCUMENT_BYTES",
+        "A compressed transcript's content": "agents.compressed_files:MAX_DECOMPRESSED_BYTES",
         "An imported page": "importers.documents:MAX_FILE",
         "Another Afterword server's reply": "support.server_urls:MAX_REPLY",
     }.items():

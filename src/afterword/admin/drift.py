@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from afterword.agents import AGENTS
+from afterword.agents import AGENTS, compressed_files
 from afterword.agents.agent import Agent
 from afterword.agents.importable import Importable
 from afterword.capture.hook_activity import Activity, activities
@@ -22,6 +22,7 @@ from afterword.support.data_dir import DataDir
 # An agent writes a prompt down within this time of its hook, and finishes a transcript within that.
 _PROMPT_DELAY_SECONDS, _WRITE_DELAY_SECONDS = 5, 600
 _MAX_TRANSCRIPTS_READ = 3
+_DATABASES = (".db", ".vscdb")
 # After this long, the agent counts as no longer in use.
 _MAX_AGE_SECONDS = 30 * DAY
 _VERSION_TIMEOUT_SECONDS = 15
@@ -79,26 +80,35 @@ def _missed_transcript(agent: Agent, activity: Activity) -> Path | None:
     changed: dict[Path, float] = {}
     for path in find_importable(None, agent.name):
         with suppress(OSError):
-            changed[path] = path.stat().st_mtime
+            # An agent compresses only old sessions.
+            changed[path] = 0 if path.suffix in compressed_files.SUFFIXES else _last_change(path)
     start = activity.since + _PROMPT_DELAY_SECONDS if activity.has_called else activity.since
     newer = [path for path in changed if changed[path] > max(start, time.time() - _MAX_AGE_SECONDS)]
     newer.sort(key=changed.__getitem__, reverse=True)
     for path in newer[:_MAX_TRANSCRIPTS_READ]:
-        prompts = _prompt_times(agent, agent.importable, path)
+        prompts = _prompt_times(agent, agent.importable, path, start)
         if any(moment > start for moment in prompts):
             return path
         # A database changes whenever its agent starts.
-        is_one_session = path.suffix != ".db"
+        is_one_session = path.is_file() and path.suffix not in _DATABASES
         is_unexplained = not prompts and changed[path] > activity.since + _WRITE_DELAY_SECONDS
         if is_one_session and (is_unexplained or not activity.has_called):
             return path
     return None
 
 
-def _prompt_times(agent: Agent, importable: Importable, path: Path) -> list[float]:
+def _last_change(path: Path) -> float:
+    """Return when a file last changed. SQLite writes to a log beside a database first."""
+    log = path.with_name(f"{path.name}-wal")
+    has_log = path.suffix in _DATABASES and log.exists()
+    return max(each.stat().st_mtime for each in ([path, log] if has_log else [path]))
+
+
+def _prompt_times(agent: Agent, importable: Importable, path: Path, since: float) -> list[float]:
     """Return when a transcript's prompts were sent: none if it cannot be read, or has no times."""
     try:
-        events = agent.read_transcript(importable.read(path))
+        records = importable.read_changed(path, since) if path.suffix in _DATABASES else importable.read(path)
+        events = agent.read_transcript(records)
         return [each.time.timestamp() for each in events if each.kind is Kind.PROMPT and each.time]
     except (OSError, ValueError, AfterwordError):
         return []

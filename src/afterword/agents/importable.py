@@ -24,6 +24,8 @@ class Importable:
     known_folders: Callable[[Path], Iterable[str]] = lambda _: ()
     # It may add a record of what only the file's place tells.
     read: Callable[[Path], Iterator[Payload]] = file_records
+    # For a database of all sessions: the records of those that have changed since a time, in seconds since 1970.
+    read_changed: Callable[[Path, float], Iterator[Payload]] = lambda _path, _since: iter(())
     # Without it, a tool call that a hook delivered is known by what it did.
     hooks_give_call_ids: bool = True
     # The stop hook delivers all that was said in the turn, as one text.

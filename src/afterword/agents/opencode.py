@@ -10,7 +10,7 @@ from afterword.agents.config.entries import SERVER_NAME, Launchers, Member
 from afterword.agents.config.formats import JSONC
 from afterword.agents.importable import Importable
 from afterword.agents.opencode_events import background_end_event, call_event, prompt_event, shell_event, stop_events
-from afterword.agents.opencode_history import read_records
+from afterword.agents.opencode_history import database_records, read_records
 from afterword.agents.opencode_transcript import recognises, transcript_events
 from afterword.agents.payload import Payload
 from afterword.agents.plugin import base_event, plugin_file, plugin_hooks
@@ -68,6 +68,7 @@ AGENT = Agent(
         recognises,
         patterns=("opencode*.db", "storage/session/*/ses_*.json"),
         read=read_records,
+        read_changed=database_records,
     ),
     reply=lambda _, text: text,
 )

@@ -25,30 +25,33 @@ def read_records(path: Path) -> Iterator[Payload]:
     """Yield the records of the database, of a session's file in the JSON storage, or of an export."""
     with path.open("rb") as file:
         if file.read(15) == b"SQLite format 3":
-            return _database_records(path)
+            return database_records(path)
     is_in_storage = path.match("session/*/ses_*.json") and not parse_record(path.read_bytes())["messages"]
     return _storage_records(path) if is_in_storage else file_records(path)
 
 
-def _database_records(path: Path) -> Iterator[Payload]:
+def database_records(path: Path, since: float = 0) -> Iterator[Payload]:
+    """Yield the records of the database's sessions, or of those that have changed since a time."""
     import apsw  # The spooler imports this module, and must start quickly.
 
     try:
         with closing(open_read_only_database(path)) as database:
-            old, new = _sessions(database, _V1_TABLES), _sessions(database, _V2_TABLES)
+            old, new = _sessions(database, _V1_TABLES, since), _sessions(database, _V2_TABLES, since)
             for id, header in (old | new).items():
                 yield from _session_records(database, id, header, in_v1=id in old, in_v2=id in new)
     except apsw.Error as error:
         raise Invalid(f"This database cannot be read: {error}.", fix="Import what OpenCode's export prints.") from error
 
 
-def _sessions(database: "apsw.Connection", tables: tuple[str, ...]) -> dict[object, dict[str, object]]:
+def _sessions(database: "apsw.Connection", tables: tuple[str, ...], since: float) -> dict[object, dict[str, object]]:
     """Return the header of each session in one version's tables, by its id and oldest first."""
     if not all(database.table_exists(None, table) for table in tables):
         return {}
     present = {column[1] for column in database.execute(f"PRAGMA table_info({tables[0]})")}
     optional = ", ".join(name if name in present else "NULL" for name in ("fork_session_id", "revert"))
-    sql = f"SELECT id, parent_id, directory, time_created, {optional} FROM {tables[0]} ORDER BY time_created, id"
+    changed = f"WHERE time_updated >= {int(since * 1000)}" if since and "time_updated" in present else ""
+    columns = f"id, parent_id, directory, time_created, {optional}"
+    sql = f"SELECT {columns} FROM {tables[0]} {changed} ORDER BY time_created, id"
     return {
         id: {
             "id": id,

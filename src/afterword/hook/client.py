@@ -89,11 +89,13 @@ def _forward_payload(data_dir: str, agent: str, event: str) -> bytes:
 
 
 def _working_folder() -> str:
-    """Return the working folder, for agents whose payloads name none. It is empty if it is gone or too long."""
+    """Return Devin's project or the working folder, for payloads that name none. Empty if it is gone or too long."""
     try:
-        return posix.getcwd() if len(posix.getcwdb()) <= _MAX_FOLDER_BYTES else ""
+        folder = posix.environ.get(b"DEVIN_PROJECT_DIR") or posix.getcwdb()
     except OSError:
         return ""
+    is_usable = len(folder) <= _MAX_FOLDER_BYTES
+    return folder.decode(sys.getfilesystemencoding(), "surrogateescape") if is_usable else ""
 
 
 def _environments(agent: str, event: str) -> list[dict[bytes, bytes]]:

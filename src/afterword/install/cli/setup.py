@@ -130,6 +130,7 @@ def uninstall(arguments: ConfigArguments) -> None:
         stop_server(data_dir)
         report.say(f"\nThe server is stopped. Your memories stay in {data_dir}; delete that folder to remove them.")
         report.say(f"The program itself stays in {sys.prefix}, with any link to it such as ~/.local/bin/afterword.")
+        report.say("`uv tool uninstall afterword` or `pipx uninstall afterword` removes it, if that installed it.")
     return report.close(applied=True)
 
 
