@@ -127,4 +127,15 @@ def test_status_and_doctor_name_an_agent_that_has_run_since_setup_in_silence(mac
     [check] = [each for each in machine.json("doctor")["checks"] if each["check"] == "claude-code"]
     assert check["verdict"] == "warning" and said in check["message"]
     machine.json("uninstall", "--agent", "claude")
+    # A session that is still open calls once more.
+    machine.hook("Stop", last_assistant_message="Done.")
+    make_older(machine.home, HOUR)
     assert machine.json("status")["warnings"] == []
+
+
+def test_prompts_that_are_undone_are_no_new_format_but_a_payload_without_its_hooks_name_is(inside):
+    for number in range(3):
+        inside.hook("opencode", "interrupt", {"session": "s", "cwd": str(inside.repo), "undone": 1, "id": f"m{number}"})
+    assert messages(inside) == []
+    inside.hook("grok", "Stop", {"event": "stop", "sessionId": "s", "cwd": str(inside.repo)})
+    assert ["sends Stop payloads" in each for each in messages(inside)] == [True]

@@ -184,7 +184,7 @@ def test_capture_switched_off_holds_in_a_worktree_too(inside, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "rules", ["[capture", '[capture]\nexlude = ["a"]', "[capture]\nexclude = 1", '[capture]\nenabled = "no"']
+    "rules", ["[capture", '[capture]\nexlude = ["a"]', "[capture]\nexclude = 1", '[capture]\nenabled = "maybe"']
 )
 def test_rules_that_cannot_be_read_stop_capture_and_are_reported(inside, agent, rules):
     (inside.repo / ".afterword.toml").write_text(rules)

@@ -1,5 +1,6 @@
 """What ran with capture off stays out: of the store, of the spool, and of every later import."""
 
+import gzip
 import json
 import shutil
 from datetime import timedelta
@@ -183,15 +184,35 @@ def test_the_switches_hold_without_a_server_and_in_any_spelling(machine):
     assert b"walrus" not in stored_bytes(machine.home)
 
 
-def test_a_forks_copy_of_a_session_that_opted_out_is_not_imported(inside):
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_a_forks_copy_of_a_session_that_opted_out_is_not_imported(inside, is_compressed):
     run_with_capture_off(inside, "variable")
     copied = Path(letter(inside)).read_text().replace('"sessionId": "one"', '"sessionId": "fork"')
     fork = Path(transcript(inside, "fork", ("user", "Now the narwhal letter", now())))
     fork.write_text(copied + fork.read_text())
+    if is_compressed:
+        original = fork.with_name("one.jsonl")
+        original.with_suffix(".jsonl.gz").write_bytes(gzip.compress(original.read_bytes()))
+        original.unlink()
 
     inside.do(import_.import_file, path=str(fork))
 
     assert b"walrus" not in inside.stored() and b"narwhal" in inside.stored()
+
+
+@pytest.mark.parametrize("was_captured", [True, False])
+def test_the_reply_that_comes_with_a_sessions_end_is_not_from_a_turn_left_out(inside, monkeypatch, was_captured):
+    monkeypatch.setenv("KIMI_CODE_HOME", str(inside.repo.parent))
+    (folder := inside.repo.parent / "sessions/shop/one/agents/main").mkdir(parents=True)
+    part = {"type": "content.part", "stepUuid": "a", "part": {"text": "The walrus letter is ready."}}
+    (folder / "wire.jsonl").write_text(json.dumps({"type": "context.append_loop_event", "event": part}))
+    payload = {"session_id": "one", "cwd": str(inside.repo)}
+
+    inside.hook("kimi", "SessionStart", payload | {"source": "startup"}, capture=was_captured)
+    inside.hook("kimi", "SessionStart", payload | {"source": "resume"})
+    inside.hook("kimi", "SessionEnd", payload)
+
+    assert (b"walrus" in inside.stored()) is was_captured
 
 
 def test_a_codex_fork_of_a_session_that_opted_out_is_not_imported(inside):

@@ -359,6 +359,7 @@ def shell_escape(agent, command, output):
             },
         ],
         "opencode": [
+            {"info": {"id": "ses_one", "directory": "/shop"}},
             {"info": {"role": "user"}, "parts": [marker]},
             {"info": {"role": "assistant"}, "parts": [{"type": "tool", "tool": "bash", "state": state}]},
         ],

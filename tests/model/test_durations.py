@@ -87,7 +87,7 @@ def test_seconds_must_be_a_positive_whole_number(inside, seconds):
         ("search freeze --since 6M", "minutes or months"),
         ("search freeze --until 2026-W05", "not a date"),
         ("search freeze --since 2026-01-31+02:00", "not a date"),
-        ("audit --since 01/02/2026", "not a date"),
+        ("audit --since 01/02/2026", "ambiguous"),
     ],
 )
 def test_commands_refuse_before_they_act(command, cause, capsys):

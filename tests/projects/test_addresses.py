@@ -9,6 +9,7 @@ import pytest
 from afterword.admin.ops import status
 from afterword.projects import git_config
 from afterword.projects.checkout import checkout_at, head_moved_after, was_cloned
+from afterword.projects.known_clones import is_named_after_branch
 from afterword.projects.remote_urls import canonical_form, normalise_remote
 from afterword.sharing.ops.upstream import join
 
@@ -78,7 +79,7 @@ ADDRESSES = {
     ],
     "code.example/~me/api": ["https://code.example/scm/~me/api.git", "ssh://git@code.example:7999/~me/api.git"],
     "git-codecommit.eu-west-1.amazonaws.com/v1/repos/api": [
-        "codecommit::eu-west-1://work@Api",
+        "codecommit::eu-west-1://Api",
         "ssh://KEYID@git-codecommit.eu-west-1.amazonaws.com/v1/repos/Api",
     ],
     "git.lab.example/a/b": ["git@git.lab:a/b"],
@@ -197,3 +198,18 @@ def test_a_repository_in_the_reftable_format_has_a_branch(tmp_path):
     assert checkout_at(str(linked)).branch == ""
     assert was_cloned(checkout_at(str(clone)))
     assert [head_moved_after(str(clone), moment) for moment in (1e9, 1e10)] == [True, False]
+
+
+def test_two_profiles_stay_apart_and_a_proxy_for_a_public_host_is_not_its_name(home):
+    assert normalise_remote("codecommit::us-east-1://a@infra") != normalise_remote("codecommit::us-east-1://b@infra")
+    (home / ".ssh/config").write_text("Host github.com\nHostName proxy.example\n")
+    assert normalise_remote("git@github.com:acme/shop") == "github.com/acme/shop"
+
+
+def test_a_deleted_folder_that_only_ends_like_a_branch_is_a_worktree_only_if_the_clone_has_that_branch(tmp_path):
+    clone = checkout_at(str(repository(tmp_path / "shop")))
+    assert is_named_after_branch(clone, "refunds", "fix/refunds")
+    assert not is_named_after_branch(clone, "api", "feat/payments-api")
+    git(clone.root, "commit", "--allow-empty", "-m", "Start")
+    git(clone.root, "branch", "feat/payments-api")
+    assert is_named_after_branch(clone, "api", "feat/payments-api")

@@ -226,7 +226,7 @@ def test_filters_apply_before_the_limit(inside):
         == sessions(since=(now() - timedelta(hours=1)).isoformat())
         == {decision.id, "hooked"}
     )
-    assert sessions(agent="nobody") == set()
+    assert sessions(agent="zed") == set()
 
 
 def test_importance_confidence_recency_and_use_settle_ties(inside):

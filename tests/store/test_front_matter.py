@@ -37,6 +37,8 @@ def read(front):
         *(("Stale After: March 4, 2027", "expires", DAY), ('stale-after: "[[2027-03-04]]"', "expires", DAY)),
         *(("staleAfter: 04.03.2027", "expires", DAY), ("stale_after: 1804118400000", "expires", DAY)),
         *(("stale_after: 2027/03/04 09:00 +09:00", "expires", DAY), ("Max-Length: '50'", "max_length", 50)),
+        ('title: "Fast" or "safe"', "title", '"Fast" or "safe"'),
+        ('title: "He said "hi""', "title", 'He said "hi"'),
         ("anchors: a.py, b.py", "anchors", (Anchor("a.py"), Anchor("b.py"))),
         ("Anchors:\n\t- a.py\n\t- File: é.py\n\t  Symbol: f", "anchors", (Anchor("a.py"), Anchor("é.py", "f"))),
         ("""anchors: '[{"file": "a.py"}]'""", "anchors", (Anchor("a.py"),)),

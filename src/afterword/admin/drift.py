@@ -12,7 +12,7 @@ from typing import NamedTuple
 from afterword.agents import AGENTS, compressed_files
 from afterword.agents.agent import Agent
 from afterword.agents.importable import Importable
-from afterword.capture.hook_activity import Activity, activities
+from afterword.capture.hook_activity import NO_FOLDER, Activity, activities
 from afterword.importers.sources import find_importable
 from afterword.model.durations import DAY
 from afterword.model.errors import AfterwordError
@@ -49,7 +49,10 @@ def find_drift(data_dir: DataDir) -> Iterator[Drift]:
         catch_up = " `afterword import` adds what was missed." if agent.importable else ""
         for hook, problem in unreadable.items():
             message = f"{name} sends {hook} payloads that Afterword cannot read: {problem}."
-            yield Drift(agent.name, message, f"Upgrade Afterword, and report it if that does not help.{catch_up}")
+            fix = f"Upgrade Afterword, and report it if that does not help.{catch_up}"
+            if problem == NO_FOLDER:
+                fix = f"A session is recorded only with a folder open. If it had one: {fix}"
+            yield Drift(agent.name, message, fix)
         if transcript:
             since = f"{datetime.fromtimestamp(activity.since):%Y-%m-%d %H:%M}"
             silence = f"no events since {since}" if activity.has_called else f"no events since its setup at {since}"

@@ -49,9 +49,8 @@ def chat_events(document: Payload) -> Iterator[RawEvent]:
 def _tool_event(base: RawEvent, call: Payload) -> RawEvent:
     arguments, result = call["params"].decoded() or call["rawArgs"].decoded(), call["result"].decoded()
     failed = "error" in (call.text("status"), call["additionalData"].text("status"))
-    event = tool_call_event(
-        base, _ACTIONS, call.text("name"), arguments, result.text("output", "contents"), failed=failed
-    )
+    output, code = result.text("output", "contents"), result.number("exitCodeV2") or result.number("exitCode")
+    event = tool_call_event(base, _ACTIONS, call.text("name"), arguments, output, failed=failed, exit_code=code)
     if path := arguments.text("targetFile", "relativeWorkspacePath", "target_file"):
         event = replace(event, files=(path,))
     return as_declined(event) if result["rejected"] else event

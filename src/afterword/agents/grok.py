@@ -52,6 +52,8 @@ def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     """Return the events in one hook call's payload."""
+    if not payload["hookEventName"]:
+        return [RawEvent(kind=kind)]  # It stores nothing, and counts as a payload that could not be read.
     # Grok runs some of Cursor's hooks at another moment than Cursor does. A subagent's payloads name no parent.
     if _hook_kind(payload) is not kind or payload["subagentType"]:
         return []

@@ -16,7 +16,7 @@ from afterword.agents.config.entries import SERVER_NAME, Launchers, Part, timeou
 from afterword.agents.config.toml_lists import TomlListEdit
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.tool_calls import tool_call_event
-from afterword.model.event import Action, Kind, RawEvent
+from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "vibe"
 HOOKS = {"post_tool": Kind.TOOL, "post_agent": Kind.REPLY}
@@ -116,7 +116,9 @@ def _tool_event(base: RawEvent, payload: Payload) -> RawEvent:
         output = "\n".join(filter(None, (result.text(stream).rstrip("\n") for stream in ("stdout", "stderr"))))
     failed = payload.text("tool_status") == "failure"
     call = replace(base, key=payload.text("tool_call_id"), stamp=new_stamp())
-    return tool_call_event(call, ACTIONS, name, payload["tool_input"], output, failed=failed, exit_code=code)
+    call = tool_call_event(call, ACTIONS, name, payload["tool_input"], output, failed=failed, exit_code=code)
+    has_ended = payload.text("tool_status") in ("success", "failure")
+    return call if has_ended else replace(call, outcome=Outcome.UNKNOWN, exit_code=None)
 
 
 def reply(hook: str, text: str) -> str:

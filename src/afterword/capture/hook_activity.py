@@ -9,9 +9,9 @@ from afterword.model.event import Kind, RawEvent
 from afterword.support.data_dir import DataDir
 
 # A prompt may be only an image, and an editor may have no folder open. So these count only if they come in a row.
-_NO_PROMPT, _NO_FOLDER = "they hold no prompt", "they name no folder"
+_NO_PROMPT, NO_FOLDER = "they hold no prompt", "they name no folder"
 _CALLS_IN_A_ROW = 3
-_CONNECTED, _CALLED, _UNREADABLE = "connected", "called", "unreadable"
+_CONNECTED, _REMOVED, _CALLED, _UNREADABLE = "connected", "removed", "called", "unreadable"
 
 
 class Activity(NamedTuple):
@@ -27,12 +27,18 @@ class Activity(NamedTuple):
 
 def record_setup(data_dir: DataDir, agent: str) -> None:
     """Note that the agent's hooks are expected from now on."""
-    forget(data_dir, agent)
+    _forget(data_dir, agent)
     _touch(_folder(data_dir) / f"{agent}.{_CONNECTED}")
 
 
-def forget(data_dir: DataDir, agent: str) -> None:
-    """Remove all notes on an agent."""
+def record_removal(data_dir: DataDir, agent: str) -> None:
+    """Note that no hook is expected until the next setup, though a session that is still open may call one."""
+    _forget(data_dir, agent)
+    with suppress(FileNotFoundError):  # The data dir is gone already.
+        _touch(_folder(data_dir) / f"{agent}.{_REMOVED}")
+
+
+def _forget(data_dir: DataDir, agent: str) -> None:
     for path in _folder(data_dir).glob(f"{agent}.*"):
         path.unlink(missing_ok=True)
 
@@ -55,8 +61,8 @@ def _missing_part(raw: RawEvent) -> str:
     if not raw.session:
         return "they name no session"
     if not raw.folder:
-        return _NO_FOLDER
-    if raw.kind is Kind.PROMPT and not raw.text:
+        return NO_FOLDER
+    if raw.kind is Kind.PROMPT and not (raw.text or raw.is_taken_back):
         return _NO_PROMPT
     return "they name no tool" if raw.kind is Kind.TOOL and not raw.tool else ""
 
@@ -83,11 +89,12 @@ def activities(data_dir: DataDir) -> list[Activity]:
     return [
         Activity(agent, max(notes.values()), _CALLED in notes, unreadable.get(agent, {}))
         for agent, notes in times.items()
+        if _REMOVED not in notes
     ]
 
 
 def _shows_a_new_format(problems: list[str]) -> bool:
-    return len(problems) >= _CALLS_IN_A_ROW or (bool(problems) and problems[-1] not in (_NO_PROMPT, _NO_FOLDER))
+    return len(problems) >= _CALLS_IN_A_ROW or (bool(problems) and problems[-1] not in (_NO_PROMPT, NO_FOLDER))
 
 
 def _touch(path: Path) -> None:

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.agents.claude_code_transcript import transcript_events
+from afterword.agents.compressed_files import uncompressed_name
 from afterword.agents.transcript_files import line_records
 from afterword.model.event import Event, Kind, RawEvent, now
 from afterword.model.memory import SERVER
@@ -173,8 +174,8 @@ class ImportFilter:
         and their originals are in a file beside it that is named after its session.
         """
         opted_out = {each.id for each in self._store.list_records(OptOut) if each.reason in self._reasons}
-        beside = path.parent.glob("*.jsonl") if opted_out else ()
-        originals = [each for each in beside if each != path and opt_out_id(each.stem) in opted_out]
+        beside = [each for each in path.parent.glob("*.jsonl*") if each != path] if opted_out else []
+        originals = [each for each in beside if opt_out_id(uncompressed_name(each).removesuffix(".jsonl")) in opted_out]
         copied = {key for each in originals for key in _record_ids(each, signature(str(each)))}
         for raw in raws:
             if parent := raw.copied_from or raw.forked_from:

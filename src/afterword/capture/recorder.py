@@ -9,7 +9,12 @@ from afterword.capture.commits import with_quiet_commit
 from afterword.capture.delivery import Delivery, assign_project
 from afterword.capture.hooked_events import without_stored_text
 from afterword.capture.losses import record_loss, withdraw_loss
-from afterword.capture.opt_outs import is_in_turn_left_out, may_retell_turns_left_out, record_opt_out
+from afterword.capture.opt_outs import (
+    has_turns_left_out,
+    is_in_turn_left_out,
+    may_retell_turns_left_out,
+    record_opt_out,
+)
 from afterword.capture.ordering import place_delivered
 from afterword.capture.spool import Spool
 from afterword.model.event import Event, Kind
@@ -44,6 +49,9 @@ class Recorder:
             record_opt_out(store, delivery.opt_out)
             return None
         kept = [event for event in delivery.events if not may_retell_turns_left_out(store, event)]
+        # A reply that comes with a session's end is its transcript's last, from whichever turn.
+        if kept and kept[-1].kind is Kind.END and has_turns_left_out(store, kept[-1].session):
+            kept = kept[-1:]
         # An earlier compaction can come with a prompt, which is what begins a turn.
         if not kept or is_in_turn_left_out(store, kept[-1] if kept[0].kind is Kind.COMPACTION else kept[0]):
             return None

@@ -92,13 +92,15 @@ def siblings(folder: str) -> list[tuple[Checkout, str]]:
 
 
 def is_named_after_branch(clone: Checkout, suffix: str, branch: str) -> bool:
-    """Return whether a folder's suffix ends the session's branch or, if that is not known, one of the clone's."""
-    listed = (
-        "" if branch else "".join(run_git(clone.root, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"))
-    )
+    """Return whether a folder's suffix names the session's branch or, if that is not known, one of the clone's.
+
+    A suffix that is only the end of the name counts if the clone has that branch.
+    """
     words = slug(suffix).removeprefix("wt-").removeprefix("worktree-")
-    endings = (f"-{slug(each)}" for each in ([branch] if branch else listed.split()))
-    return any(each.endswith(f"-{words}") for each in endings)
+    if branch and words in (slug(branch), slug(os.path.basename(branch))):
+        return True
+    listed = "".join(run_git(clone.root, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")).split()
+    return any(f"-{slug(each)}".endswith(f"-{words}") for each in listed if branch in ("", each))
 
 
 def _clones_at(roots: Iterable[str]) -> list[Checkout]:

@@ -9,7 +9,10 @@ from afterword.projects.ssh_config import ssh_host_name
 _REMOTE_URL = re.compile(r"(?:\w[\w+.-]*://(?:.*@)?([^/:@]*)(?::\d*)?/|(?:[^/]*@)?([^/:@]+):)([^?#]*)")
 _CREDENTIALS = re.compile(r"\A((?!file:)\w[\w+.-]*://).*@", re.DOTALL)
 _NOT_SSH = re.compile(r"(?:https?|git|ftps?)://", re.IGNORECASE)
-_CODECOMMIT = re.compile(r"\Acodecommit::([\w-]+)://(?:[^@/]*@)?")
+# One that names a profile is left alone, since each profile may be another account.
+_CODECOMMIT = re.compile(r"\Acodecommit::([\w-]+)://(?!.*@)")
+# Whatever ssh is told to connect to in their place is only a way there.
+_PUBLIC_HOSTS = ("github.com", "gitlab.com", "bitbucket.org", "ssh.dev.azure.com")
 # The first Azure DevOps address for SSH names the organisation only as the user.
 _AZURE_USER = re.compile(r"\Assh://([\w-]+)@vs-ssh\.visualstudio\.com(?::\d+)?/(?!v3/)")
 _IP_ADDRESS = re.compile(r"[\d.]+|.*:.*")
@@ -80,5 +83,5 @@ def resolved_form(remote: str) -> str:
 
 def _real_host(name: str) -> str:
     """Return the host behind an alias. The near end of a tunnel says nothing about the far one."""
-    host = ssh_host_name(name)
+    host = name if name in _PUBLIC_HOSTS else ssh_host_name(name)
     return name if _LOOPBACK.fullmatch(host) else host

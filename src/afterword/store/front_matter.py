@@ -14,6 +14,8 @@ from afterword.text.keys import plain_key
 _TOML = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _NO_SPACE_AFTER_KEY = re.compile(r"^([A-Za-z][\w-]*):(?!//)\xa0*(?=\S)")
 _LINE = re.compile(r"(?P<start> *(?:- +)?\w[\w .-]*:[ \t]+| *- +)(?P<value>\S.*)")
+# A quotation that ends before the value does, as in `"Fast" or "safe"`.
+_CLOSED_EARLY = re.compile(r"""(["'])(?:(?!\1).)*+(?<! )\1[ ,.:;]""")
 _STARTS_A_TABLE = re.compile(r"\[?\s*\{(?!\{)")
 # A page's own keys, each with those inside its value.
 _KEYS = {
@@ -84,7 +86,7 @@ def _quote_value(line: str) -> str:
     is_unclosed = value[0] in "[{" and sum(map(value.count, "[{")) != sum(map(value.count, "]}"))
     if is_unclosed or _STARTS_A_TABLE.match(value) or (value[0] in "\"'" and value.count(value[0]) == 1):
         return line
-    if value[0] == value[-1] and value[0] in "\"'":
+    if value[0] == value[-1] and value[0] in "\"'" and not _CLOSED_EARLY.match(value):
         value = value[1:-1]
     return match["start"] + json.dumps(value, ensure_ascii=False)
 

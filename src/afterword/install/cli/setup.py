@@ -121,7 +121,7 @@ def uninstall(arguments: ConfigArguments) -> None:
     for change in changes:
         plan.apply(data_dir, change)
         if arguments.only != Part.MCP:
-            hook_activity.forget(data_dir, change.agent.name)
+            hook_activity.record_removal(data_dir, change.agent.name)
     if removes_everything:
         service.remove(data_dir)
         # Agents that are still running would start the server again through these.
