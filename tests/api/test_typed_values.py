@@ -86,3 +86,9 @@ def test_another_spelling_or_the_path_of_a_project_makes_no_second_one(inside):
     assert [each.name for each in inside.store.projects()] == ["café", "shop"]
     with pytest.raises(NotFound, match="no such folder"):
         inside.remember("Lost.", project="/no/such/shop")
+
+
+def test_a_repositorys_first_memory_may_name_its_project(inside):
+    inside.remember("The shop is open.", project="Shop")
+    assert inside.found("open") == ["The shop is open."]
+    assert [each.name for each in inside.store.projects()] == ["shop"]

@@ -34,7 +34,7 @@ def checkout_root(context: Context, project: str) -> str:
 
 def project_to_write(context: Context, name: str) -> Project:
     """Return the project, and create it if it is new."""
-    if checkout := _checkout_named(context, name):
+    if checkout := _checkout_named(context, name) or _new_checkout_called(context, name):
         return registry.ensure_project(context.store, checkout, context.actor)
     if name:
         return registry.ensure_named_project(context.store, name, context.actor)
@@ -73,6 +73,18 @@ def _checkout_named(context: Context, name: str) -> Checkout | None:
         cause = f"There is no project {name!r}, and no such folder."
         raise NotFound(cause, fix=f"The projects are: {known}.", code=ErrorCode.NO_SUCH_PROJECT)
     return examine_folder(os.path.realpath(folder))[0]
+
+
+def _new_checkout_called(context: Context, name: str) -> Checkout | None:
+    """Return the caller's repository if no project has this name yet, and its own first project would get it."""
+    if not (name and context.folder) or registry.find_named_project(context.store, name):
+        return None
+    with suppress(Invalid):  # A faulty rules file here says nothing about the named project.
+        checkout = callers_checkout(context)
+        has_the_name = checkout.is_repository and registry.default_name(checkout).casefold() == name.strip().casefold()
+        if has_the_name and not checkout.declared_name and registry.find_project(context.store, checkout) is None:
+            return checkout
+    return None
 
 
 def _follow_callers_checkout(context: Context) -> Checkout:

@@ -112,13 +112,7 @@ class PeerImport:
         """Stage a memory, or raise Invalid with the reason to leave it out."""
         if record.session and self._opt_outs.has_opted_out(clean_name(record.session)):
             raise Invalid(_OPTED_OUT)
-        files = [anchor.file for anchor in record.draft.anchors]
-        if any(destination.rules.forbids(well_formed(file[:1000])) for file in (*files, *record.read)):
-            raise Invalid("They draw on files that the capture rules keep out.")
-        inside = (
-            relative_path(well_formed(file[:1000]), destination.checkout.root, destination.checkout) for file in files
-        )
-        anchors = tuple(Anchor(file) for file in inside if file != "." and not os.path.isabs(file))
+        anchors = _anchors_in_checkout(record, destination)
         if destination.project.id not in self._upserters:
             self._upserters[destination.project.id] = Upserter(self._store, destination.project.id, self._peer.name)
         upserter = self._upserters[destination.project.id]
@@ -208,3 +202,14 @@ class PeerImport:
             )
             if not (self._resolver.chosen or is_declared or is_reachable):
                 self._result.unattached.add(project.name)
+
+
+def _anchors_in_checkout(record: ImportedMemory, destination: Destination) -> tuple[Anchor, ...]:
+    """Return a memory's anchors within the checkout. Raise Invalid if it draws on a file that is kept out."""
+    files = [anchor.file for anchor in record.draft.anchors]
+    if any(destination.rules.forbids(well_formed(file[:1000])) for file in (*files, *record.read)):
+        raise Invalid("They draw on files that the capture rules keep out.")
+    inside = (
+        relative_path(well_formed(file[:1000]), destination.checkout.root, destination.checkout) for file in files
+    )
+    return tuple(Anchor(file) for file in inside if file != "." and not os.path.isabs(file))
