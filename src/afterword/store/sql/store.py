@@ -172,7 +172,8 @@ class SqlStore(Reader, ABC):
     def counts(self) -> Counts:
         [row] = self._rows(
             """SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM memories WHERE live),
-                      (SELECT count(*) FROM sessions), (SELECT count(*) FROM sessions WHERE unconsolidated)"""
+                      (SELECT count(*) FROM sessions),
+                      (SELECT count(*) FROM sessions WHERE unconsolidated OR events != derived)"""
         )
         return Counts(*row)
 
