@@ -16,9 +16,10 @@ def test_a_session_with_a_page_but_no_turns_yet_is_backlog(inside):
     inside.settle()
     session.prompt("Fix the sums")
     _, event = inside.events("one")
+    waiting = inside.do(status.status).backlog
     # So does an earlier release leave its sessions.
     inside.store.commit([Consolidation(event.project, "one", 2)], SERVER)
-    assert inside.do(status.status).backlog == 1
+    assert inside.do(status.status).backlog == waiting > 0
 
     inside.upkeep()
     inside.settle()
