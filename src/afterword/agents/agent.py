@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from afterword.agents.config.edits import ConfigEdit
@@ -68,8 +69,9 @@ class Agent:
         """Return whether this hook's reply can add text to the model's context."""
         return self.hooks.get(hook) in (Kind.START, Kind.PROMPT, Kind.TOOL) and bool(self.reply(hook, "text"))
 
+    @cached_property
     def adds_context_only_after_tools(self) -> bool:
-        """Return whether a tool call's hook is the only one whose reply the model sees."""
+        """Whether a tool call's hook is the only one whose reply the model sees."""
         return {kind for hook, kind in self.hooks.items() if self.adds_context(hook)} == {Kind.TOOL}
 
 

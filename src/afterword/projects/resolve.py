@@ -48,10 +48,8 @@ def project_to_read(context: Context, name: str) -> Project | None:
     if checkout := _checkout_named(context, name):
         return registry.find_project(context.store, checkout)
     if (project := registry.find_named_project(context.store, name)) is None:
-        known = _project_names(context) or "none"
         # Installed clients without error codes go by the start of this message.
-        cause = f"There is no project {name!r}."
-        raise NotFound(cause, fix=f"The projects are: {known}.", code=ErrorCode.NO_SUCH_PROJECT)
+        raise _no_such_project(context, f"There is no project {name!r}.")
     return project
 
 
@@ -69,9 +67,7 @@ def _checkout_named(context: Context, name: str) -> Checkout | None:
         return None
     folder = os.path.join(context.folder, os.path.expanduser(name))
     if not os.path.isdir(folder):
-        known = _project_names(context) or "none"
-        cause = f"There is no project {name!r}, and no such folder."
-        raise NotFound(cause, fix=f"The projects are: {known}.", code=ErrorCode.NO_SUCH_PROJECT)
+        raise _no_such_project(context, f"There is no project {name!r}, and no such folder.")
     return examine_folder(os.path.realpath(folder))[0]
 
 
@@ -93,6 +89,11 @@ def _follow_callers_checkout(context: Context) -> Checkout:
     with suppress(Unavailable):  # A read must work on a full disk.
         context.follow_checkout(checkout)
     return checkout
+
+
+def _no_such_project(context: Context, cause: str) -> NotFound:
+    known = _project_names(context) or "none"
+    return NotFound(cause, fix=f"The projects are: {known}.", code=ErrorCode.NO_SUCH_PROJECT)
 
 
 def _project_names(context: Context) -> str:

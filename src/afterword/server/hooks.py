@@ -146,7 +146,7 @@ class HookHandler:
 
     def _reply(self, agent: Agent | None, call: RecordedCall | None) -> str:
         if call and agent:
-            is_late = agent.adds_context_only_after_tools()
+            is_late = agent.adds_context_only_after_tools
             call = replace(call, max_bytes=agent.max_reply_bytes, is_briefed_after_tools=is_late)
         return build_reply(call, self._contributors) if call else ""
 

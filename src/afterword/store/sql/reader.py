@@ -21,6 +21,9 @@ from afterword.store.sql.indexer import COMMIT_PREFIX_CHARS, decode_event, decod
 from afterword.store.sql.record_rows import decode_record
 from afterword.store.sql.search_rows import MOVED, decode_memory
 
+# A session that lacks its page or its turns.
+SESSION_IS_WAITING = "unconsolidated OR events != derived"
+
 
 class Reader:
     """The reads of a `ScopedStore`, which documents them."""

@@ -18,7 +18,7 @@ from afterword.store.authorization import check_writes
 from afterword.store.corpus import Corpus
 from afterword.store.protocol import Change, Counts, Measure, Record, UpstreamRecord
 from afterword.store.sql.database import Database
-from afterword.store.sql.reader import Reader
+from afterword.store.sql.reader import SESSION_IS_WAITING, Reader
 
 if TYPE_CHECKING:
     from afterword.store.sql.store import SqlStore
@@ -58,8 +58,7 @@ class SqlScopedStore(Reader):
 
     def counts(self) -> Counts:
         events = memories = sessions = backlog = 0
-        is_waiting = "unconsolidated OR events != derived"
-        sql = f"SELECT count(*), count(*) FILTER (WHERE {is_waiting}) FROM sessions WHERE {self._own}"
+        sql = f"SELECT count(*), count(*) FILTER (WHERE {SESSION_IS_WAITING}) FROM sessions WHERE {self._own}"
         for project in self.projects():
             [(own, waiting)] = self._rows(f"{sql} AND project = :project", project=project.id)
             events += sum(sum(day.values()) for day in self.measure_totals(project.id, Measure.EVENTS).values())

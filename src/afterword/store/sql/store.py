@@ -38,7 +38,7 @@ from afterword.store.sql.entries import Entry, PageChange, PagesSynced
 from afterword.store.sql.export import Header, export_lines
 from afterword.store.sql.export_importer import ExportImporter
 from afterword.store.sql.indexer import Indexer, decode_event
-from afterword.store.sql.reader import Reader
+from afterword.store.sql.reader import SESSION_IS_WAITING, Reader
 from afterword.store.sql.scoped_store import SqlScopedStore
 from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.sql.vectors import VectorCache
@@ -171,9 +171,9 @@ class SqlStore(Reader, ABC):
 
     def counts(self) -> Counts:
         [row] = self._rows(
-            """SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM memories WHERE live),
+            f"""SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM memories WHERE live),
                       (SELECT count(*) FROM sessions),
-                      (SELECT count(*) FROM sessions WHERE unconsolidated OR events != derived)"""
+                      (SELECT count(*) FROM sessions WHERE {SESSION_IS_WAITING})"""
         )
         return Counts(*row)
 
