@@ -169,7 +169,7 @@ def test_with_tools_of_its_own_it_takes_a_handoff_and_leaves_one(machine, agent)
     if os.environ.get("RIG_RECORD"):
         save_fixture(machine, calls, agent, "hooks.jsonl")
         save_transcript_excerpt(machine, agent)
-    first_briefed = requests[1 if AGENTS[agent].adds_context_only_after_tools() else 0]
+    first_briefed = requests[1 if AGENTS[agent].adds_context_only_after_tools else 0]
     assert [each.count("## Goal\\nHave the walrus audit the sums") for each in (first_briefed, requests[-1])] == [1, 1]
     assert ("Mark of the tool hook" in requests[-1]) is (agent != "kimi")
     assert machine.settle()["sessions"] == 2
