@@ -7,13 +7,13 @@ import re
 
 import msgspec.inspect as types
 
-from afterword.main import COMMANDS
+from afterword.cli.command_table import COMMANDS
 from afterword.server.operations import OPERATIONS
 
 
 def typed_calls():
     """Yield the method, a pattern for the path, and the type of each `name: Type = call(...)` in a command."""
-    for name in {name for name, _ in COMMANDS.values()}:
+    for name in {entry.module for entry in COMMANDS.values()}:
         module = importlib.import_module(f"afterword.{name}")
         for node in ast.walk(ast.parse(inspect.getsource(module))):
             match node:

@@ -1,6 +1,6 @@
 """Binds each command to its arguments and its handler, and runs it.
 
-A module of commands has `commands = Commands()`, and a line for each of them in the table in `afterword.main`.
+A module of commands has `commands = Commands()`, and an entry for each of them in `afterword.cli.command_table`.
 """
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from afterword.cli.arguments import Arguments, Field
+from afterword.cli.help import suggest
 from afterword.model.errors import Invalid
 
 A = TypeVar("A", bound=Arguments)
@@ -56,14 +57,18 @@ class CommandGroup:
         )
         for verb, command in self.verbs.items():
             summary = command.handler.__doc__
-            subparser = subparsers.add_parser(verb, help=summary, description=summary, allow_abbrev=False)
+            subparser = subparsers.add_parser(verb, help=summary, description=summary)
             command.add_arguments(subparser)
             positionals = [_synopsis(field) for field in command.fields.values() if not field.flags]
             subparser.usage = " ".join(["%(prog)s", *filter(None, positionals), "[options]"])
 
     def parse(self, parser: ArgumentParser, words: list[str]) -> tuple[Handler[Any], Arguments]:
         """Return the handler of the verb that `words` name, and its arguments."""
-        parsed, unknown = parser.parse_known_args(self._move_verb_first(words))
+        words = self._move_verb_first(parser, words)
+        if words and not words[0].startswith("-") and words[0] not in self.verbs:
+            actions = f"The actions are: {', '.join(self.verbs)}."
+            parser.error(f"There is no action {words[0]!r}. {suggest(words[0], self.verbs) or actions}")
+        parsed, unknown = parser.parse_known_args(words)
         for word in unknown:
             flag = word.partition("=")[0]
             if flag in self._flags():
@@ -78,13 +83,13 @@ class CommandGroup:
         fields = (field for command in self.verbs.values() for field in command.fields.values())
         return {field.flags[0]: field for field in fields if field.flags}
 
-    def _move_verb_first(self, words: list[str]) -> list[str]:
+    def _move_verb_first(self, parser: ArgumentParser, words: list[str]) -> list[str]:
         """Return `words` with the verb in front, since a sub-parser reads only what follows its verb."""
         flags_with_value = {flag for flag, field in self._flags().items() if "metavar" in field.options}
         position = 0
-        while position < len(words) and words[position].startswith("-"):
+        while position < len(words) and words[position].partition("=")[0] in parser._option_string_actions:
             position += 2 if words[position] in flags_with_value else 1
-        if position < len(words):
+        if position < len(words) and not words[position].startswith("-"):
             return [words[position], *words[:position], *words[position + 1 :]]
         if self.default_verb and "-h" not in words and "--help" not in words:
             return [self.default_verb, *words]

@@ -27,6 +27,7 @@ from afterword.capture.transcripts import starting_folder
 from afterword.cli.arguments import Arguments, option, positional, switch
 from afterword.cli.client import call
 from afterword.cli.command import Commands
+from afterword.cli.output import print_text
 from afterword.model.errors import AfterwordError, Invalid, NotFound
 from afterword.model.event import Event
 from afterword.model.session import Session
@@ -43,7 +44,7 @@ History = list[tuple[Session, list[Event]]]
 _CLEANUP_SCRIPT = '(while kill -0 "$1"; do sleep 1; done; rm -rf -- "$2") &'
 _SESSION_VARIABLES = ("AFTERWORD_CAPTURE", "AFTERWORD_BRIEF", "AFTERWORD_ROLE")
 _NO_DAEMON = "--no-daemon"
-_EPISODE_ID = re.compile("[0-9a-f]{12,16}")
+_EPISODE_ID = re.compile("[0-9a-f]{4,16}")
 _SAFE_ID = re.compile(r"\w[\w.-]*")
 
 
@@ -233,4 +234,4 @@ def _warn_on_error(consequence: str) -> Iterator[None]:
 
 
 def _print_notice(text: str) -> None:
-    print(f"afterword: {text}", file=sys.stderr, flush=True)
+    print_text(f"afterword: {text}", file=sys.stderr)
