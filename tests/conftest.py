@@ -14,7 +14,6 @@ from afterword.store import history
 from afterword.store.open import open_postgres
 from afterword.support.data_dir import DataDir
 
-from tests.helpers.browser import CHROMIUM, chromium
 from tests.helpers.hosted import Hosted
 from tests.helpers.inside import Clock, Inside
 from tests.helpers.machine import DATA_SETS, HOOK_TIME_LIMITS, Machine
@@ -163,11 +162,3 @@ def server(tmp_path, patient, database_url):
     server = Hosted(tmp_path, database_url)
     yield server
     server.close()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with chromium() as browser:
-        yield browser

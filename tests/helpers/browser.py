@@ -3,6 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -33,3 +34,40 @@ def settled(page):
     page.evaluate("() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
     page.locator("h1").wait_for()
     page.locator("[aria-busy=true]").first.wait_for(state="detached")
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def press(within, *names):
+    for name in names:
+        within.get_by_role("button", name=name, exact=True).click()
+
+
+def submit(within, name, /, **fields):
+    form = within.get_by_role("form", name=name, exact=True)
+    for field, value in fields.items():
+        control = form.locator(f"[name={field}]")
+        control.select_option(value) if control.evaluate("each => each.tagName") == "SELECT" else control.fill(value)
+    form.locator("button.primary").click()
+
+
+def menu(page):
+    return page.get_by_role("navigation", name="Views")
+
+
+def check_accessible(page):
+    """In light on a desk, and in dark on a phone."""
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    for scheme, width, rules in (("dark", 360, {"runOnly": ["color-contrast"]}), ("light", 1280, {})):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size({"width": width, "height": 800})
+        found = page.evaluate(
+            "async (rules) => (await axe.run(rules)).violations", {**rules, "resultTypes": ["violations"]}
+        )
+
+        assert [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] != "minor"] == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.locator("main img").count() == 0

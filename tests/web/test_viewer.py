@@ -9,13 +9,12 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.helpers import sample_project
-from tests.helpers.browser import go, settled
+from tests.helpers.browser import go, press, region, settled
 from tests.helpers.inside import Inside
 from tests.helpers.machine import free_port
 from tests.helpers.proposals import WORDS, propose
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
-expect.set_options(timeout=20_000)
 
 
 @pytest.fixture
@@ -47,14 +46,6 @@ def visit(browser, machine):
     yield visit
     context.close()
     assert faults == []
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def test_every_view_is_accessible_in_light_and_in_dark_on_a_phone(saved, visit):
@@ -138,6 +129,7 @@ def test_a_memory_is_read_edited_pinned_archived_and_restored(machine, saved, vi
     ):
         press(page, button)
         expect(page.get_by_role("button", name=then, exact=True)).to_be_visible()
+        expect(page.locator("main button:focus")).to_have_text(button if "version" in button else then)
     assert machine.json("show", saved["money"].id)["text"] == saved["money"].text
 
     go(page, "shop/memories?type=lesson")

@@ -3,111 +3,13 @@
 import csv
 import json
 import re
-from itertools import count
-from urllib.parse import urlsplit
 
-import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.helpers.browser import go, settled
-from tests.helpers.machine import Machine, Rest
+from tests.helpers.browser import check_accessible, go, menu, press, region, submit
+from tests.helpers.machine import Rest
 
 MARKUP = "<img src=x onerror=alert(1)>"
-NUMBERS = count(1)
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def owner(tmp_path_factory):
-    server = Machine(tmp_path_factory.mktemp("team"))
-    yield server.rest()
-    server.close()
-
-
-@pytest.fixture
-def user(owner):
-    def add(role="member", **fields):
-        added = owner.post("/v1/users", name=f"{role}{next(NUMBERS)}", role=role, **fields)
-        rest = Rest(owner.url, added["token"])
-        rest.name = added["name"]
-        return rest
-
-    return add
-
-
-@pytest.fixture
-def project(owner):
-    owner.post("/v1/memories", project=(name := f"shop{next(NUMBERS)}"), text="Prices are integer cents.")
-    return name
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a browser of its own. At the end, none may have had an error, a dialog, or a request to another host."""
-    contexts, faults = [], []
-
-    def note(message):
-        if message.type == "error" and not re.search("status of 40[0149]", message.text):
-            faults.append(message.text)
-
-    def visit(rest, route="", *, signed_in=True):
-        contexts.append(context := browser.new_context())
-        # As on a page that came over plain HTTP from another host.
-        context.add_init_script("delete Crypto.prototype.randomUUID; delete Navigator.prototype.clipboard")
-        page = context.new_page()
-        page.on("console", note)
-        page.on("pageerror", faults.append)
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: urlsplit(request.url).hostname == "127.0.0.1" or faults.append(request.url))
-        if signed_in:
-            key = context.request.post(f"{rest.url}/sign-in", data={"token": rest.token}).json()["key"]
-            page.goto(f"{rest.url}/ui/icon.svg")
-            page.evaluate("key => localStorage.setItem('viewer-key', key)", key)
-        page.goto(f"{rest.url}/#/{route}")
-        settled(page)
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def press(within, *names):
-    for name in names:
-        within.get_by_role("button", name=name, exact=True).click()
-
-
-def submit(within, name, /, **fields):
-    form = within.get_by_role("form", name=name, exact=True)
-    for field, value in fields.items():
-        control = form.locator(f"[name={field}]")
-        control.select_option(value) if control.evaluate("each => each.tagName") == "SELECT" else control.fill(value)
-    form.locator("button.primary").click()
-
-
-def menu(page):
-    return page.get_by_role("navigation", name="Views")
-
-
-def check_accessible(page):
-    """In light on a desk, and in dark on a phone."""
-    page.evaluate(Axe().axe_script)
-    for scheme, width, rules in (("dark", 360, {"runOnly": ["color-contrast"]}), ("light", 1280, {})):
-        page.emulate_media(color_scheme=scheme)
-        page.set_viewport_size({"width": width, "height": 800})
-        found = page.evaluate(
-            "async (rules) => (await axe.run(rules)).violations", {**rules, "resultTypes": ["violations"]}
-        )
-
-        assert [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] != "minor"] == []
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.locator("main img").count() == 0
 
 
 def test_a_token_signs_in_is_kept_nowhere_and_its_end_is_explained(visit, user, project):

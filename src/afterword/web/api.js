@@ -70,7 +70,10 @@ export function useApi(path, body, { delay = 0, follows = true } = {}) {
   return { ...state, busy: Boolean(path) && state.key !== key }
 }
 
-/** Runs a write, and holds its error for the caller to show. It gives the reply, if there is one. */
+/**
+ * Runs a write, and holds its error for the caller to show. `run` gives the reply, if there is one.
+ * `button` gives the attributes of a button that runs it, which keeps the focus while it waits.
+ */
 export function useAction() {
   const [state, setState] = useState({})
   const run = async (path, body = {}) => {
@@ -86,5 +89,6 @@ export function useAction() {
       if ([404, 409].includes(error.status)) refresh()
     }
   }
-  return { ...state, run }
+  const button = (path, body) => ({ "aria-disabled": state.busy, onClick: () => state.busy || run(path, body) })
+  return { ...state, run, button }
 }

@@ -3,7 +3,7 @@ import { useAction } from "./api.js"
 import { html, useLayoutEffect, useRef, useState } from "./dom.js"
 import { Failure } from "./parts.js"
 
-export const focusContent = () => document.querySelector("main").focus({ preventScroll: true })
+export { focusContent } from "./focus.js"
 
 /** `request` makes the path and the body from the fields. What was typed stays until the server has taken it. */
 export function Form({ label, submit = label, request, onDone, onCancel, children }) {
@@ -69,8 +69,7 @@ export function Confirm({ label, question, yes, onYes, children, ...rest }) {
       html`<span class="notice question" role="group" aria-label=${question} onKeyDown=${(event) => event.key === "Escape" && close()}>
       <span>${question}</span>
       <button class="small" onClick=${() => {
-        focusContent()
-        setAsking(false)
+        close()
         onYes()
       }}>${yes}</button>
       <button class="small" ref=${refusal} onClick=${close}>No</button>

@@ -1,7 +1,8 @@
 // What several views show.
 import { html } from "./dom.js"
+import { focusContent } from "./focus.js"
 import { OTHER_OWNER, OWNER, usePermissions } from "./permissions.js"
-import { href } from "./route.js"
+import { href, route } from "./route.js"
 import { ago, clip, IN_ANSWER_TO, moment } from "./words.js"
 
 export const Time = ({ at }) => html`<time datetime=${at} title=${moment(at)}>${ago(at)}</time>`
@@ -27,6 +28,22 @@ export const Choice = ({ label, value = "", any, options, onPick }) =>
       ${options.map((option) => [option].flat()).map(([value, text = value]) => html`<option key=${value} value=${value}>${text}</option>`)}
     </select>
   </label>`
+
+/**
+ * The links between a list's pages. The URL's option `name` says where a page starts, and `older` is its next value.
+ * Ask for one item more than a page shows, and give `older` only if that came, so that no page is empty.
+ */
+export function Pager({ name = "after", older }) {
+  const { view, id, options } = route.use()
+  const toTop = () => {
+    focusContent()
+    scrollTo(0, 0)
+  }
+  const link = (label, start) =>
+    html`<a class="button" href=${href(view, id, { ...options, [name]: start })} onClick=${toTop}>${label}</a>`
+  if (!options[name] && !older) return null
+  return html`<nav class="actions" aria-label="Pages">${options[name] && link("Newest", "")}${older && link("Older", older)}</nav>`
+}
 
 /** One line of stored text, with its `code`. */
 export const Inline = ({ text }) =>

@@ -1,7 +1,7 @@
 import { useApi } from "../api.js"
 import { html } from "../dom.js"
-import { Choice, Empty, Loaded, MemoryList } from "../parts.js"
-import { href, setOptions } from "../route.js"
+import { Choice, Empty, Loaded, MemoryList, Pager } from "../parts.js"
+import { setOptions } from "../route.js"
 import { STATUSES, TYPES } from "../words.js"
 
 const PAGE = 50
@@ -14,7 +14,7 @@ export function Memories({ project, options }) {
     status,
     pinned: Boolean(pinned),
     after,
-    limit: PAGE,
+    limit: PAGE + 1,
   })
   const pick = (name) => ({ value: options[name], onPick: (value) => setOptions({ [name]: value, after: "" }) })
   return html`
@@ -26,8 +26,8 @@ export function Memories({ project, options }) {
     </div>
     <${Loaded} from=${found}>${({ memories, warnings }) =>
       memories.length
-        ? html`<div class="card"><${MemoryList} memories=${memories} warnings=${warnings} /></div>
-            ${memories.length === PAGE && html`<a class="button" href=${href("memories", "", { ...options, after: memories.at(-1).id })} onClick=${() => scrollTo(0, 0)}>Older</a>`}`
+        ? html`<div class="card"><${MemoryList} memories=${memories.slice(0, PAGE)} warnings=${warnings} /></div>`
         : html`<${Empty} title="No memories here">Change the filters, or save one with <code>afterword remember</code>.<//>`}<//>
+    <${Pager} older=${found.data?.memories[PAGE] && found.data.memories[PAGE - 1].id} />
   `
 }

@@ -43,10 +43,7 @@ export function Memory({ id }) {
   const action = useAction()
   const { me, isShared, mayChange, mayWrite } = usePermissions()
   const [editing, setEditing] = useState(Boolean(ownDraft(id)))
-  const act = (name, body, on = id) => ({
-    disabled: action.busy,
-    onClick: () => action.run(memoryPath(on, name), body),
-  })
+  const act = (name, body, on = id) => action.button(memoryPath(on, name), body)
   if (!reasons.data && reasons.error) return html`<h1>Memory</h1><${Failure} error=${reasons.error} />`
   return html`<${Loaded} from=${reasons}>${({ memory, warnings, rivals, events, memories, ...details }) => {
     const isLive = ["active", "stale"].includes(memory.status)
