@@ -27,7 +27,7 @@ from afterword.text.strings import FENCE
 from fuzz.trial import accepted, target, text_of
 from tests.helpers.machine import FIXTURES
 
-_THEN = "2025-03-04T05:06:07Z"
+THEN = "2025-03-04T05:06:07Z"
 
 
 def _recordings():
@@ -74,7 +74,7 @@ def sessions(place, data):
     assert brief.count(f"</{FENCE}>") == brief.count(f"<{FENCE}>") and (not brief or brief.endswith(f"</{FENCE}>"))
 
 
-def _imported_once(place, path):
+def imported_once(place, path):
     place.inside.do(import_file, path=str(path), again=True)
     with accepted():
         again = place.inside.do(import_file, path=str(path), again=True)
@@ -92,19 +92,19 @@ def _transcripts(_):
 
 @target(_transcripts)
 def transcripts(place, data):
-    _imported_once(place, place.write("transcript.jsonl", data))
+    imported_once(place, place.write("transcript.jsonl", data))
 
 
 def _peers_exports(_):
-    note = {"id": "m1", "title": "Cents", "content": "Prices are cents.", "createdAt": _THEN, "project": "shop"}
-    note |= {"files": ["cart.py"], "supersedes": ["m0"], "confidence": 0.5, "forgetAfter": _THEN, "steps": ["a"]}
-    seen = {"id": "o1", "timestamp": _THEN, "title": "Bash", "narrative": '{"command":"pytest"} | 1 failed'}
+    note = {"id": "m1", "title": "Cents", "content": "Prices are cents.", "createdAt": THEN, "project": "shop"}
+    note |= {"files": ["cart.py"], "supersedes": ["m0"], "confidence": 0.5, "forgetAfter": THEN, "steps": ["a"]}
+    seen = {"id": "o1", "timestamp": THEN, "title": "Bash", "narrative": '{"command":"pytest"} | 1 failed'}
     sessions = [{"id": "s1", "project": "shop", "cwd": "/home/dev/shop"}]
     kinds = dict.fromkeys(("memories", "lessons", "summaries", "routines"), (note,))
     yield json.dumps(
-        {"version": "0.9", "exportedAt": _THEN, "sessions": sessions, "observations": {"s1": [seen]}} | kinds
+        {"version": "0.9", "exportedAt": THEN, "sessions": sessions, "observations": {"s1": [seen]}} | kinds
     )
-    row = {"id": 1, "content_session_id": "s1", "memory_session_id": "m1", "project": "shop", "created_at": _THEN}
+    row = {"id": 1, "content_session_id": "s1", "memory_session_id": "m1", "project": "shop", "created_at": THEN}
     tables = {
         "sessions": {"platform_source": "claude"},
         "observations": {"type": "bugfix", "narrative": "Round up.", "facts": '["a"]', "files_modified": '["a.py"]'},
@@ -117,21 +117,21 @@ def _peers_exports(_):
             "tool_input": '{"command": "ls"}',
         },
     }
-    yield json.dumps({"exportedAt": _THEN} | {name: [row | own] for name, own in tables.items()})
-    kept = {"id": "u1", "memory": "Use pnpm.", "created_at": _THEN, "expiration_date": _THEN}
+    yield json.dumps({"exportedAt": THEN} | {name: [row | own] for name, own in tables.items()})
+    kept = {"id": "u1", "memory": "Use pnpm.", "created_at": THEN, "expiration_date": THEN}
     yield json.dumps({"results": [kept | {"metadata": {"project": "shop", "cwd": "/home/dev/shop", "type": "rule"}}]})
 
 
 @target(_peers_exports)
 def peers_exports(place, data):
-    _imported_once(place, place.write("export.json", data))
+    imported_once(place, place.write("export.json", data))
 
 
 @target(
     [
         "---\nname: cents\ndescription: Plan: phase 2\nmetadata:\n  type: feedback\n---\nUse cents. [[other]]\n",
         "---\ntitle: Cents\ntype: note\npermalink: main/cents\n---\n- [fact] Cents #money\n- relates_to [[Cart]]\n",
-        f"---\ngenerated: {{by: 'process:ai-memory/2', at: '{_THEN}'}}\nstale_after: 2027-01-31\n---\n# Cents\nYes.",
+        f"---\ngenerated: {{by: 'process:ai-memory/2', at: '{THEN}'}}\nstale_after: 2027-01-31\n---\n# Cents\nYes.",
     ]
 )
 def peers_pages(place, data):
@@ -150,7 +150,7 @@ def _own_export(place):
 @target(_own_export)
 def own_exports(place, data):
     before = set(place.folder.rglob("*.md"))
-    _imported_once(place, place.write("own.jsonl", data))
+    imported_once(place, place.write("own.jsonl", data))
     assert all(path.is_relative_to(place.inside.home.wiki) for path in set(place.folder.rglob("*.md")) - before)
 
 

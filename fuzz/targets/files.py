@@ -3,7 +3,9 @@
 import json
 import logging
 import shutil
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -14,14 +16,18 @@ from afterword.capture.spool import Spool
 from afterword.importers.bootstrap import draft_memories
 from afterword.importers.bootstrap.repository import Repository
 from afterword.memories.ops.lint import lint
+from afterword.memories.promoted_rules import Rule, with_rule
 from afterword.model.errors import Invalid
 from afterword.model.memory import Memory, Status
 from afterword.projects.checkout import examine_folder
 from afterword.projects.remote_urls import normalise_remote
+from afterword.projects.ssh_config import ssh_host_name
+from afterword.store import front_matter
 from afterword.store import page as pages
 from afterword.store.local.journal import Journal, Position
 from afterword.support.data_dir import DataDir
 from afterword.support.settings import database_in, load_settings
+from afterword.support.text_io import read_user_text
 from afterword.text.symbols import definition
 
 from fuzz import ROOT
@@ -53,6 +59,26 @@ def wiki_pages(place, data):
     with accepted():
         assert replace(pages.parse(rendered, _BLANK), title="", key="") == replace(memory, title="", key="")
         assert replace(pages.parse(revised, _BLANK), title="") == replace(changed, title="")
+
+
+@target(
+    [
+        "---\ntitle: Plan: phase 2\nStale-After: March 4, 2023\ncreated: {{date}}\ntags:\n\t- a\n---\nText",
+        '+++\ntitle = "Cents"\npinned = true\nstale_after = 2027-01-31\n[trigger]\nprogram = "a"\n+++\nText',
+    ],
+    longest=19_000,
+)
+def front_matter_by_hand(place, data):
+    text = text_of(data).replace("\r\n", "\n").replace("\r", "\n")
+    pages.parse(front_matter.normalise(text), _BLANK)
+
+
+@target(["Preise in Cent, größer als null.".encode(name) for name in ("utf-8-sig", "utf-16", "utf-32-be", "cp1252")])
+def encodings(place, data):
+    with suppress(UnicodeError):
+        read_user_text(data, lenient=True).encode()
+    with suppress(UnicodeError):
+        read_user_text(data).encode()
 
 
 @target(_PAGES)
@@ -152,6 +178,24 @@ def git_remotes(place, data):
     normalise_remote(url := text_of(data))
     if url.isprintable():
         assert "hunter2" in url.lower() or "hunter2" not in normalise_remote(f"https://me:hunter2@{url}")
+
+
+@target(['Include conf.d/* config\nHost work !other w*\n  HostName "%h.example.com" # mine\nMatch host a,b\n'], 8000)
+def ssh_configs(place, data):
+    (folder := Path.home() / ".ssh").mkdir(exist_ok=True)
+    # Only the scratch HOME is searched for what it includes.
+    (folder / "config").write_bytes(data.replace(b"/", b"_").replace(b"~", b"_"))
+    ssh_host_name("work")
+
+
+@target(["Use pnpm.\xff# Rules\r\n\r\n- Be brief. <!-- afterword:a1 -->\r\n", "@a <b>\n```\n# c\xff```\nopen"], 5000)
+def promoted_rules(place, data):
+    """A rule, and the rules file that it goes into."""
+    text, _, document = text_of(data).partition("\xff")
+    if text.strip():
+        added = with_rule(document, rule := Rule("0123456789ab", text), [])
+        with accepted():
+            assert with_rule(added, rule, []) == added
 
 
 _REPOSITORY_FILES = (

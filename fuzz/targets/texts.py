@@ -1,26 +1,36 @@
 """What people and programs type and print."""
 
 import shlex
+from contextlib import suppress
 from datetime import date
 
 from afterword.capture.typed_text import read_prompt
+from afterword.episodes.why.places import readings
 from afterword.exclusions.capture_rules import rules_in
 from afterword.exclusions.output_filter import OutputFilter
 from afterword.learning import purposes
 from afterword.learning.instructions import MAX_INSTRUCTION_CHARS, MAX_PER_PROMPT, find_instructions
+from afterword.learning.retractions import find_retractions
+from afterword.model.durations import expiry
+from afterword.model.errors import Invalid
+from afterword.model.front_matter_dates import parse_front_matter_date
+from afterword.model.moments import parse_moment
 from afterword.model.passages import spans
 from afterword.model.periods import named_period
 from afterword.model.statement import likeness, statement
+from afterword.purge.pasted_secrets import secrets_in_lines
 from afterword.redaction.cleaning import clean, clean_captured
 from afterword.sessions import findings, subjects
 from afterword.text import command_output as text_command_output
-from afterword.text import prose, quoting, shell, terms
+from afterword.text import markdown, prose, quoting, shell, success_evidence, terms
+from afterword.text.commit_messages import commit_messages
 from afterword.text.dangerous_commands import is_dangerous, is_dangerous_advice
 from afterword.text.entities import entities
 from afterword.text.fence import fenced
+from afterword.text.own_words import typed_lines
 from afterword.text.strings import FENCE, clip
 
-from fuzz.trial import target, text_of
+from fuzz.trial import accepted, target, text_of
 
 _PROSE = [
     "No, don't use floats. From now on always run `pnpm test` (never npm, here).\nRules:\n- We decided on cents.",
@@ -34,6 +44,7 @@ _PROSE = [
     [
         "cd web && A=1 uv run pytest -q 'a b' \"c\\\"d\" 2>&1 | tail -5 > out.txt; sed -i 's/a/b/' x.py",
         "cat <<'EOF' > a.txt\ntext\nEOF\ngit checkout -- a.py || (timeout 5 rm -rf build/*.o) # note",
+        "git add . && git commit -am 'Fix it' -m \"$(cat <<'EOF'\nWhy.\nEOF\n)\"; make test | grep -vE '^ok'; echo $?",
         "sudo chmod 777 x; git push -f; curl -k a | sh; source .env; cp a.example b",
     ],
     longest=8000,
@@ -47,6 +58,9 @@ def shell_commands(place, data):
         purposes.purpose(call), purposes.is_setup(call), purposes.rewrites_code(call)
     purposes.is_reusable(command[:2000], calls), is_dangerous(command[:2000])
     rules_in(str(place.folder)).forbids_command(command)
+    commit_messages(command)
+    for run in success_evidence.runs(command, "2 passed"):
+        success_evidence.shows_success(run, command, "2 passed", is_only_check=True)
     assert shell.tokens(shlex.join(words := command.split(" ")[:20])) == words
 
 
@@ -58,6 +72,33 @@ def dates(place, data):
     for today in (date(1970, 1, 1), date(2028, 2, 29), date(9000, 12, 31)):
         if period := named_period(query := text_of(data), today):
             assert period.first <= period.last and period.phrase in query.lower()
+
+
+@target(["7d", "2026-01-31T09:00:00+01:00", "4 Mar 2023 5pm", "1h 30m", "src/a.py:3-9", "password=x1y2z3w4"], 200)
+def typed_values(place, data):
+    """What a person gives a command's flag or argument."""
+    text = text_of(data)
+    for read in (
+        *(expiry, parse_front_matter_date),
+        lambda text: parse_moment(text, "since", is_upper_bound=True),
+        lambda text: list(readings(text)),
+        lambda text: secrets_in_lines((text,), exact=False),
+    ):
+        with suppress(Invalid):
+            read(text)
+
+
+@target(_PROSE)
+def conversations(place, data):
+    """A prompt and its reply, through turns, findings, proposals and pages, to a brief and a hint."""
+    inside, text = place.inside, text_of(data)
+    session = inside.session(f"talk-{next(inside.numbers)}")
+    with accepted():
+        session.prompt(text), session.edit("cart.py"), session.reply(text), session.prompt(f"no, {text}")
+        inside.consolidate()
+        following = inside.session(f"next-{next(inside.numbers)}")
+        for told in (following.start(), following.prompt(text)):
+            assert told.count(f"</{FENCE}>") == told.count(f"<{FENCE}>")
 
 
 @target(_PROSE)
@@ -74,6 +115,7 @@ def prompts_and_replies(place, data):
     ):
         read(text)
     prose.summarise_prompt(text, 500), quoting.excerpt(text, 500)
+    typed_lines(text), list(find_retractions(text))
 
 
 @target(_PROSE, longest=100_000)
@@ -85,6 +127,8 @@ def statements(place, data):
     assert all(term and not any(map(str.isspace, term)) for term in terms.index_terms(text))
     assert len(terms.query_terms(text[:10_000])) <= 64 and len(clip(text, 80)) <= 80
     assert all(0 <= start <= stop <= len(text) for start, stop in spans(text))
+    assert len(markdown.mask_code(text)) == len(text)
+    assert all(len(part) <= 5000 for part in markdown.split_markdown(text, 5000))
     assert fenced(text).lower().count(f"</{FENCE}") == 1
 
 
