@@ -1,4 +1,4 @@
-"""The time until a saved memory is acknowledged, against a single event with the same text. Both are flushed to disk."""
+"""The time until a saved memory is acknowledged, against a single event with the same text. Both are flushed."""
 
 import argparse
 import statistics

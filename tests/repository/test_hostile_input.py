@@ -12,6 +12,7 @@ from afterword.model.errors import Invalid
 from afterword.projects.checkout import examine_folder
 from afterword.projects.remote_urls import normalise_remote
 from afterword.text.fence import escape_fence_tags
+from afterword.text.own_words import typed_lines
 
 from fuzz.trial import bounded
 from tests.helpers.machine import git, repository
@@ -80,6 +81,11 @@ def test_a_page_of_an_odd_layout_can_be_changed(inside, front):
 def test_a_long_gap_after_a_bracket():
     with bounded():
         assert escape_fence_tags(f"<{' ' * 100_000}x < / afterword-memory>").endswith("x ‹ / afterword-memory>")
+
+
+def test_many_blank_lines_before_a_paste():
+    with bounded():
+        assert typed_lines("Read this file:" + "\n" * 100_000 + "Always use tabs.") == ["Read this file:"]
 
 
 @pytest.mark.parametrize("path", ["cut\ud83d", "/outside/cut\ud83d", "~\ud83d/notes", "cut\ud83d/*.py"])

@@ -76,7 +76,7 @@ def typed_lines(prompt: str) -> list[str]:
         if report := _REPORTS_SPEECH.search(line):
             return [*typed, line[: report.end()]]
         last = next(filter(_introduces_other_words, sentences(line)), "")
-        if last and not re.search(rf"{re.escape(last)}\s*\n\s*```", text):
+        if last and not re.search(rf"{re.escape(last)}[^\S\n]*\n\s*```", text):
             return [*typed, line[: line.index(last) + len(last)]]
         typed.append(line)
     return typed
