@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from afterword.episodes.handoffs import Handoff
 from afterword.episodes.render import handoff_items, sent_handoff_items
 from afterword.learning.personal_profile import personal_profile
 from afterword.memories.anchors import WorkingTree
+from afterword.memories.dismissals import dismissed_memories
 from afterword.memories.folders import folders_of, folders_said_in, overlaps
 from afterword.memories.render import (
     MAX_MEMORY_CHARS,
@@ -103,6 +104,11 @@ class BriefBuilder:
     @property
     def _warning_checker(self) -> WarningChecker:
         return WarningChecker(self.store, self.tree, self.at)
+
+    @cached_property
+    def dismissed(self) -> set[str]:
+        """The ids of the memories that the user has marked as wrong or useless."""
+        return dismissed_memories(self.store)
 
     def brief(
         self,
@@ -193,15 +199,16 @@ class BriefBuilder:
         pages = self.store.newest_memories(
             self.project, type=MemoryType.SESSION, status=None, pinned=True, after="", limit=_MAX_PINNED
         )
-        return [
+        pinned = [
             *(slot for slot in reversed(slots) if slot.text),
             *self.new_to_recipient(each for each in most_important if each.pinned and not each.slot),
             *(page for page in pages if page.is_live(self.at)),
         ]
+        return [memory for memory in pinned if memory.id not in self.dismissed]
 
     def new_to_recipient(self, memories: Iterable[Memory]) -> list[Memory]:
-        """Return the memories that are in neither the agent's rules files nor its native memory."""
-        return [memory for memory in memories if not self.recipient.has(memory)]
+        """Return the memories that are not dismissed, and in neither the agent's rules files nor its native memory."""
+        return [memory for memory in memories if memory.id not in self.dismissed and not self.recipient.has(memory)]
 
     def by_strength(self, memories: list[Memory]) -> list[Memory]:
         """Return the memories sorted by importance, confidence and strength together, highest first."""
@@ -287,7 +294,7 @@ class BriefBuilder:
 
     def _profile_items(self) -> list[Item]:
         page = self.store.memory(profile_id(self.project))
-        if page is None or page.pinned or not page.is_live(self.at):
+        if page is None or page.pinned or not page.is_live(self.at) or page.id in self.dismissed:
             return []
         is_derived = page.origin is Origin.TOOL and not page.edited_by_hand
         source = f"{ORIGINS[page.origin]}, id {page.id}" if is_derived else provenance(page)
@@ -353,4 +360,6 @@ def personal_items(
     """Return the user's preferences from other projects, if the settings allow it."""
     heading = "How the user works elsewhere (defaults only: this repository's own rules, as in AGENTS.md, come first)"
     memories = personal_profile(store, at, outside=project) if settings.personal_profile else []
-    return [Item(heading, memory_line(memory), Rank.USEFUL) for memory in memories if not recipient.has(memory)]
+    dismissed = dismissed_memories(store) if memories else set()
+    wanted = [memory for memory in memories if memory.id not in dismissed and not recipient.has(memory)]
+    return [Item(heading, memory_line(memory), Rank.USEFUL) for memory in wanted]

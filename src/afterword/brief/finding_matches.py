@@ -87,6 +87,9 @@ def findings_for(quoter: Quoter, topic: Topic, embedded: Embedded, threshold: fl
         matches = match(corpus, topic, embedded, quoter.reader.id, at)
         if not matches or matches[0].evidence < threshold:
             return []
+        # What is dismissed must not make way for something that is too weak by itself.
+        if all(each.evidence < threshold or each.passage.item.id in quoter.dismissed for each in matches):
+            return []
         sessions = {each.passage.item.session or "" for each in matches}
         admissions = retractions.find(
             corpus, Query(text=topic.text, vector=None, at=at), sessions, np.zeros(0, np.intp)
@@ -94,6 +97,8 @@ def findings_for(quoter: Quoter, topic: Topic, embedded: Embedded, threshold: fl
     standing = [
         each for each in _candidates(matches, topic) if not retractions.warning(each.event, each.text, admissions)
     ]
+    # With the dismissed ones first, their copies in other events count as repeats.
+    standing.sort(key=lambda each: each.event.id not in quoter.dismissed)
     quotes = (
         quoter.quote(each.event, each.text)
         for each in _distinct(standing)[:_MAX_TRIED]

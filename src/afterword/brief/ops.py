@@ -9,7 +9,6 @@ from afterword.api.fields import ContextText, ProjectName, QueryText
 from afterword.api.operation import Need, Request, operation
 from afterword.brief.builder import personal_items
 from afterword.brief.contributors import builder_for
-from afterword.brief.dismissals import dismiss
 from afterword.brief.recipient import Recipient
 from afterword.embeddings.service import EmbeddingService
 from afterword.episodes import sent_handoffs
@@ -20,10 +19,12 @@ from afterword.episodes.ops.episodes import ChangeEpisodeRequest, EpisodeInfo, c
 from afterword.memories.lookup import MemoryRequest
 from afterword.memories.ops import edit
 from afterword.memories.writer import MemoryWriter
+from afterword.model.dismissal import Reason
 from afterword.model.episode_status import EpisodeStatus
 from afterword.model.event import Event, now
 from afterword.model.memory import Memory
 from afterword.projects.resolve import checkout_root, project_to_read
+from afterword.sessions.dismissals import dismissed_findings, store_dismissal
 from afterword.sessions.findings import may_hold_findings
 from afterword.text.packing import BYTES_PER_TOKEN, estimate_tokens, pack
 
@@ -74,11 +75,12 @@ class ForgetRequest(Request, frozen=True, kw_only=True):
 def forget_item(
     context: Context, request: ForgetRequest, writer: MemoryWriter, handoffs: Handoffs
 ) -> Memory | Event | EpisodeInfo:
-    """Archive a memory, keep an event's findings out of hints or, with a status, close an episode."""
+    """Archive a memory, mark an event's findings as wrong or, with a status, close an episode."""
     if request.status:
         return change_episode.handler(context, ChangeEpisodeRequest(id=request.id, status=request.status), handoffs)
     events = [] if context.store.memory(request.id) else context.store.events_by_id(request.id)
     findings = list(filter(may_hold_findings, events))
     for finding in findings:
-        dismiss(context, finding)
+        if finding.id not in dismissed_findings(context.store, finding.project):
+            store_dismissal(context, finding.project, finding.session, finding.id, Reason.WRONG)
     return findings[0] if findings else edit.forget.handler(context, MemoryRequest(request.id), writer)

@@ -4,16 +4,18 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from afterword.brief.dismissals import is_dismissed
 from afterword.episodes.git_checks import LoggedCommit, own_hashes, read_log
+from afterword.model.dismissal import Reason
 from afterword.model.event import Action, Event, Kind, Outcome, now
 from afterword.model.session import Session
 from afterword.model.shown import ShownKind
 from afterword.model.speaker import apply_amendments
+from afterword.sessions.dismissals import dismissed_findings
 from afterword.sessions.subjects import distinctive_files
 from afterword.sessions.turn_log import TurnLog
 from afterword.sessions.turn_logs import TurnLogs
@@ -68,6 +70,10 @@ class Quoter:
     reader: Session
     root: str
 
+    @cached_property
+    def dismissed(self) -> dict[str, Reason]:
+        return dismissed_findings(self.store, self.reader.project)
+
     def log_of(self, session: str) -> TurnLog | None:
         """Return another session's turns, or None if it is the reader's own, forgotten or not to be seen."""
         other = self.store.session(self.reader.project, session) if session != self.reader.id else None
@@ -76,7 +82,7 @@ class Quoter:
 
     def quote(self, event: Event, text: str) -> Quote | None:
         """Return the words as a quote, unless their event was dismissed or taken back."""
-        if is_dismissed(self.store, event) or (log := self.log_of(event.session)) is None:
+        if event.id in self.dismissed or (log := self.log_of(event.session)) is None:
             return None
         return None if self._was_taken_back(event, log) else Quote(event, text, log)
 

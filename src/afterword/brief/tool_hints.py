@@ -38,7 +38,8 @@ def hints_for_tool_call(builder: BriefBuilder, quoter: Quoter, call: Event) -> R
 
 def _lesson_hints(builder: BriefBuilder, failed: Event) -> RenderedContext:
     """Return the lessons for a failure. They are given each time, so they are not recorded as shown."""
-    found = builder.by_strength(_lessons_for(builder.store, failed, builder.at))[:_MAX_LESSONS]
+    lessons = [each for each in _lessons_for(builder.store, failed, builder.at) if each.id not in builder.dismissed]
+    found = builder.by_strength(lessons)[:_MAX_LESSONS]
     items = [Item("This has failed here before", line, Rank.ESSENTIAL) for line in builder.lines(found)]
     return RenderedContext(pack(items, MAX_BYTES).text)
 
@@ -90,7 +91,7 @@ def _last_change(builder: BriefBuilder, quoter: Quoter, heading: str, path: str)
     if change is None or change.session.id == reader.continues:
         return []
     found = _quoted(builder, quoter, heading, lambda: finding_on_file(quoter, change.session.id, path), _FILE_BYTES)
-    if found or not change.title:
+    if found or not change.title or change.session.page_id in builder.dismissed:
         return found
     commit = f", commit {clip(change.commit, 80)}" if change.commit else ""
     source = f"{byline(change.session)}{commit}, id {change.session.page_id}"

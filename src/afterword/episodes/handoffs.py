@@ -1,6 +1,6 @@
 """Handoffs: which one a session is offered, what it is made of, and who gets it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import chain, islice, takewhile
@@ -8,6 +8,7 @@ from itertools import chain, islice, takewhile
 from afterword.capture.outside_text import OutsideText
 from afterword.episodes.choice import Location, choose_episode, is_parallel_work
 from afterword.episodes.conversation import Line, lines_backwards, short_names
+from afterword.episodes.dismissals import dismissed_handoffs
 from afterword.episodes.episode import Episode
 from afterword.episodes.git_checks import check_against_git
 from afterword.episodes.grouping import Grouping
@@ -18,6 +19,7 @@ from afterword.model.event import Event
 from afterword.model.memory import Actor
 from afterword.model.session import Claim, Offer, Session
 from afterword.model.speaker import apply_amendments
+from afterword.sessions.dismissals import dismissed_findings, without_dismissed
 from afterword.sessions.summary import Summary, Work, summarise
 from afterword.store.protocol import ScopedStore
 from afterword.text.packing import MAX_BYTES
@@ -30,6 +32,7 @@ _MAX_EVENTS_QUOTED, _MAX_EVENTS_BEFORE = 400, 30
 _MAX_PARALLEL_CHARS = 700
 # The transcripts of this many of the latest sessions are checked for what no hook reported.
 _SESSIONS_REFRESHED = 3
+_LEFT_OUT = Line("", "", "a message that was marked as wrong or useless is left out")
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class Handoffs:
     ) -> Handoff | None:
         """Return the handoff of the closest recent work that is not the session `reader`'s own."""
         grouping = self.episodes(store, project, at)
-        chosen = choose_episode(list(self._recent(grouping, at, reader)), location, at)
+        chosen = choose_episode(self._recent(store, project, grouping, at, reader), location, at)
         handoff = self._build(store, project, grouping, chosen, location, at, reader) if chosen else None
         # Work on another branch in another worktree is somebody's parallel task: worth knowing, not ours to take.
         return _offered(handoff) if handoff and handoff.episode.is_open and not handoff.is_elsewhere else handoff
@@ -127,6 +130,8 @@ class Handoffs:
         works = [each for each in self.index.works(store, project, episode, MAX_SESSIONS) if each[0].id != reader]
         if not works:
             return None
+        if dismissed := dismissed_findings(store, project):
+            works = [(session, without_dismissed(store, work, dismissed)) for session, work in works]
         works.sort(key=lambda each: (each[0].id == episode.latest.session, each[1].turns[-1].last_active))
         session, summary = (
             works[-1][0],
@@ -134,7 +139,8 @@ class Handoffs:
         )
         summary.failing = [each for each in summary.failing if not episode.runs.have_outdated(each, episode.latest)]
         edits = find_page_edits(store, works)
-        conversation, before = _quote(store, works, edits, short_names(summary.changed))
+        conversation, before = _quote(store, works, edits, short_names(summary.changed), dismissed)
+        others = _others(self._recent(store, project, grouping, at, reader), episode)
         return Handoff(
             episode,
             session,
@@ -146,7 +152,7 @@ class Handoffs:
             check_against_git(
                 episode, without_replaced(summary, edits), location.worktree, location.branch, self.outside_text.redact
             ),
-            self._mentions(store, project, self._others(grouping, episode, at, reader), works[-1][1].turns[-1].started),
+            self._mentions(store, project, others, works[-1][1].turns[-1].started),
             is_elsewhere=is_parallel_work(episode, location),
             answered=_answered_reply(store, without_replaced(summary, edits)),
         )
@@ -159,29 +165,33 @@ class Handoffs:
         for first in mentions[:1]:
             episode = first.episode
             if episode.is_open and episode.latest.is_cut_off and episode.last_active > since and not first.edited_title:
-                works = self.index.works(store, project, episode, 2)
-                turn = max((work.turns[-1] for _, work in works), key=lambda each: each.last_active, default=None)
+                dismissed = dismissed_findings(store, project)
+                works = [
+                    without_dismissed(store, work, dismissed)
+                    for _, work in self.index.works(store, project, episode, 2)
+                ]
+                turn = max((work.turns[-1] for work in works), key=lambda each: each.last_active, default=None)
                 said = [*(each.text for each in turn.findings[-2:]), turn.reply] if turn else []
                 said = [text for text in said[:-1] if text not in said[-1]] + said[-1:]
                 mentions[0] = replace(first, last_words=clip(" … ".join(said), _MAX_PARALLEL_CHARS))
         return mentions
 
-    def _others(self, grouping: Grouping, episode: Episode, at: datetime, reader: str) -> list[Episode]:
-        """Return the other recent episodes that are worth a line: open ones, and then those last finished."""
-
-        def others() -> Iterator[Episode]:
-            return (each for each in self._recent(grouping, at, reader) if each.id != episode.id)
-
-        still_open = (each for each in others() if each.is_open and not each.is_slight)
-        just_begun = (each for each in others() if each.is_open and each.is_slight)
-        finished = (each for each in others() if not (each.is_open or each.is_slight or each.given_status))
-        return list(islice(chain(still_open, just_begun, finished), MAX_OTHER_EPISODES))
-
-    def _recent(self, grouping: Grouping, at: datetime, reader: str) -> Iterator[Episode]:
-        """Yield the episodes that a brief may offer, the last active first, without those of the reader alone."""
+    def _recent(self, store: ScopedStore, project: str, grouping: Grouping, at: datetime, reader: str) -> list[Episode]:
+        """Return the episodes that a brief may offer, the last active first, without those of the reader alone."""
         oldest = at - self.lifetime
+        dismissed = dismissed_handoffs(store, project, grouping)
         recent = takewhile(lambda each: each.last_active >= oldest, grouping.episodes)
-        return (each for each in recent if each.latest.session != reader or each.sessions != [reader])
+        wanted = (each for each in recent if each.id not in dismissed)
+        return [each for each in wanted if each.latest.session != reader or each.sessions != [reader]]
+
+
+def _others(recent: Sequence[Episode], episode: Episode) -> list[Episode]:
+    """Return the other recent episodes that are worth a line: open ones, and then those last finished."""
+    others = [each for each in recent if each.id != episode.id]
+    still_open = (each for each in others if each.is_open and not each.is_slight)
+    just_begun = (each for each in others if each.is_open and each.is_slight)
+    finished = (each for each in others if not (each.is_open or each.is_slight or each.given_status))
+    return list(islice(chain(still_open, just_begun, finished), MAX_OTHER_EPISODES))
 
 
 def _answered_reply(store: ScopedStore, summary: Summary) -> str:
@@ -217,7 +227,11 @@ def edited_title(store: ScopedStore, project: str, episode: Episode) -> str:
 
 
 def _quote(
-    store: ScopedStore, works: Sequence[tuple[Session, Work]], edits: Sequence[PageEdit], names: Mapping[str, str]
+    store: ScopedStore,
+    works: Sequence[tuple[Session, Work]],
+    edits: Sequence[PageEdit],
+    names: Mapping[str, str],
+    dismissed: Container[str],
 ) -> tuple[list[Line], list[Line]]:
     """Return the lines of the episode's latest conversation, and of the turn before it, each with the last first."""
     edited = {edit.page.session: edit.since for edit in edits}
@@ -231,7 +245,7 @@ def _quote(
         since = edited.get(session.id)
         # The page stands for all that was said before a person edited it.
         for line in lines_backwards([e for e in events if not since or e.order > since], names, is_the_end=is_the_end):
-            lines.append(line)
+            lines.append(_LEFT_OUT if line.event in dismissed else line)
             chars_left -= len(line.text)
             if chars_left < 0:
                 return lines, []
@@ -242,7 +256,9 @@ def _quote(
     if len(works) > 1 or not turns[0].number:
         return lines, []
     earlier = _events(store, session, Work(log, [log.turns[turns[0].number - 1]]), _MAX_EVENTS_BEFORE)
-    return lines, [line for line in lines_backwards(earlier, {}, is_the_end=False) if line.event]
+    return lines, [
+        line for line in lines_backwards(earlier, {}, is_the_end=False) if line.event and line.event not in dismissed
+    ]
 
 
 def _events(store: ScopedStore, session: Session, work: Work, limit: int) -> list[Event]:

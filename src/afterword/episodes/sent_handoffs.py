@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from afterword.memories.dismissals import dismissed_memories
 from afterword.model.memory import Actor
 from afterword.model.sent_handoff import SentHandoff
 from afterword.store.protocol import ScopedStore, retry_on_conflict
@@ -18,8 +19,8 @@ def sent_to_user(store: ScopedStore, project: str, at: datetime) -> list[SentHan
 
 
 def offered_to(store: ScopedStore, project: str, session: str, at: datetime) -> SentHandoff | None:
-    """Return the sent handoff that the session has claimed, or else the newest that nobody has."""
-    given = sent_to_user(store, project, at)
+    """Return the sent handoff that the session has claimed, or else the newest that nobody has, unless dismissed."""
+    given = [each for each in sent_to_user(store, project, at) if each.id not in dismissed_memories(store)]
     return next((each for taker in (session, "") for each in given if each.taker == taker), None)
 
 

@@ -39,7 +39,7 @@ class Kind(StrEnum):
     # What the person had typed ahead when the transcript was read. If it is delivered, a prompt follows.
     QUEUED = "queued"
     # A person closed, reopened or renamed an episode. The text is its new status, and the title its new title.
-    # With `dismisses`, one of its findings was declared wrong.
+    # With `dismisses`, the text says that a finding or a handoff is wrong or useless, or undoes that.
     EPISODE = "episode"
 
 
@@ -174,7 +174,7 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     amends: str = ""
     # The id of a turn in the episode that a person changed.
     episode: str = ""
-    # The id of an event that hints are no longer to quote.
+    # The id of a finding's event, or of a handoff, that agents are no longer to be told.
     dismisses: str = ""
     # It reports the end of a command that an earlier event left running.
     is_completion: bool = False

@@ -49,7 +49,12 @@ class _Answer:
         return is_later and is_same_subject and self.hit.score >= NEAR_EQUAL * other.hit.score
 
 
-def choose(candidates: Iterable[Candidate], limit: int, episode_of: Callable[[Event], EpisodeName | None]) -> list[Hit]:
+def choose(
+    candidates: Iterable[Candidate],
+    limit: int,
+    episode_of: Callable[[Event], EpisodeName | None],
+    is_wrong: Callable[[Event], bool],
+) -> list[Hit]:
     """Return up to `limit` hits, best first. The candidates come in that order too."""
     others: list[Hit] = []
     answers: list[_Answer] = []
@@ -62,11 +67,14 @@ def choose(candidates: Iterable[Candidate], limit: int, episode_of: Callable[[Ev
             _add(answer, answers)
         elif _is_worth_showing(hit.passage, others):
             hit.episode = episode_of(item) if isinstance(item := hit.passage.item, Event) else None
+            hit.warnings += _marked_wrong([hit.passage], is_wrong)
             others.append(hit)
     _fill(answers)
     for answer in answers:
         _finish(answer)
     _put_last_word_first(answers)
+    for answer in answers:
+        answer.hit.warnings += _marked_wrong((each.passage for each in answer.shown), is_wrong)
     return sorted([*others, *(each.hit for each in answers)], key=lambda hit: -hit.score)
 
 
@@ -122,6 +130,12 @@ def _finish(answer: _Answer) -> None:
         if isinstance(event := each.passage.item, Event)
     )
     answer.hit.warnings = list(dict.fromkeys(filter(None, warnings)))
+
+
+def _marked_wrong(passages: Iterable[Passage], is_wrong: Callable[[Event], bool]) -> list[str]:
+    """Return a warning for each of the passages' events that has been marked as wrong."""
+    ids = dict.fromkeys(item.id for item, _ in passages if isinstance(item, Event) and is_wrong(item))
+    return [f"Marked as wrong: do not rely on what {id} says." for id in ids]
 
 
 def _put_last_word_first(answers: list[_Answer]) -> None:

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterable
+from functools import cache, partial
 
 import numpy as np
 
 from afterword.episodes.index import EpisodeIndex
 from afterword.memories.strength import strengths
+from afterword.model.dismissal import Reason
 from afterword.model.memory import LIVE, Memory, Status
 from afterword.model.passages import is_generated
 from afterword.search import answers, features, graph, ranking
@@ -15,6 +17,7 @@ from afterword.search.filters import RowFilter
 from afterword.search.languages import readable_share
 from afterword.search.query import Hit, Mode, Query
 from afterword.search.selection import Candidate, Selection
+from afterword.sessions.dismissals import dismissed_findings
 from afterword.store.corpus import Corpus
 from afterword.store.protocol import ScopedStore
 from afterword.support.settings import Settings
@@ -35,7 +38,10 @@ def search_all(
     candidates = [each for project in projects if project for each in _candidates(store, settings, project, query)]
     candidates.sort(key=lambda each: -each.hit.score)
     episode_of = EpisodeFinder(episodes, store, query.at).find if episodes else lambda _: None
-    return answers.choose(candidates, query.limit, episode_of)
+    dismissed = cache(partial(dismissed_findings, store))
+    return answers.choose(
+        candidates, query.limit, episode_of, lambda event: dismissed(event.project).get(event.id) is Reason.WRONG
+    )
 
 
 def _candidates(store: ScopedStore, settings: Settings, project: str, query: Query) -> list[Candidate]:

@@ -48,6 +48,7 @@ _MODULES = (
     "afterword.episodes.ops.why",
     "afterword.sharing.ops.share",
     "afterword.sharing.ops.upstream",
+    "afterword.told.ops.dismissals",
 )
 OPERATIONS = [
     value

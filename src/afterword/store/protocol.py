@@ -12,6 +12,7 @@ from afterword.model.access import Access, SignOut, Token, User
 from afterword.model.audit import AuditEntry, AuditEvent, AuditQuery
 from afterword.model.board import BoardRecord, ReadReceipt
 from afterword.model.decay import Activity
+from afterword.model.dismissal import Dismissal
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Event
 from afterword.model.jobs import JobRun, Spending
@@ -34,7 +35,7 @@ if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
 # A project's upstream server keeps these, and its relays cache them.
 UpstreamRecord = BoardRecord | SentHandoff
 # These are about this machine's sessions and folders, and go to no other server.
-LocalRecord = OptOut | Pause | KnownCheckout | Saving
+LocalRecord = OptOut | Pause | KnownCheckout | Saving | Dismissal
 AnyVersionedRecord = (
     UpstreamRecord | ReadReceipt | User | Token | SignOut | Access | Sharing | MergeBase | Purge | LocalRecord
 )
@@ -237,6 +238,9 @@ class ScopedStore(Protocol):
 
     def file_events(self, project: str, path: str, limit: int) -> list[Event]:
         """Return the events that touched a file, newest first."""
+
+    def dismissal_events(self, project: str) -> list[Event]:
+        """Return the events that dismiss a finding or a handoff, or undo that, oldest first."""
 
     def memory(self, memory: str) -> Memory | None: ...
 

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.model.access import Access
+from afterword.model.dismissal import Dismissal
 from afterword.model.event import Event
 from afterword.model.memory import Memory, Repeat, Use
 from afterword.model.project import Alias, Merger, Project, Split
@@ -150,6 +151,8 @@ class PurgePlan:
             return self._without_secrets(entry)
         if isinstance(record, PageChange | Use | Repeat):
             return None if _memory_id(record) in self.memories else entry
+        if isinstance(record, Dismissal):
+            return None if record.target in self.memories else entry
         if isinstance(record, Alias) and self.purge.what is PurgeKind.PROJECT:
             return None if entry in self._aliases else self._without_previous(entry, record)
         if isinstance(record, Split) and self.purge.what is PurgeKind.PROJECT:

@@ -272,6 +272,7 @@ class Indexer:
         for number, _, _ in rows:
             self._search.erase_passages(number)
             self._run("DELETE FROM commits WHERE event = ?", (number,))
+            self._run("DELETE FROM dismissals WHERE event = ?", (number,))
         return [(stored, decode_event(data)) for _, stored, data in sorted(rows)]
 
     def _column(self, sql: str, *values: Any) -> list[Any]:
@@ -300,6 +301,8 @@ class Indexer:
         if commit := commit_of(event):
             row = (number, commit[:COMMIT_PREFIX_CHARS], event.project, event.session)
             self._run("INSERT INTO commits VALUES (?, ?, ?, ?)", row)
+        if event.dismisses:
+            self._run("INSERT INTO dismissals VALUES (?, ?)", (number, event.project))
         session = after_event(before, event, owner=owner, stored=entry.time)
         self._save_session(session)
         self._search.add_event(number, event, session)

@@ -174,6 +174,11 @@ class Reader:
                   WHERE number = event AND c.project = :project AND c.session = :session AND {self._own}"""
         return sorted(map(decode_event, self._column(sql, project=project, session=session)), key=lambda e: e.order)
 
+    def dismissal_events(self, project: str) -> list[Event]:
+        sql = f"""SELECT data FROM dismissals AS d CROSS JOIN events
+                  WHERE number = event AND d.project = :project AND {self._own} ORDER BY time, number"""
+        return [decode_event(data) for data in self._column(sql, project=project)]
+
     def memory(self, memory: str) -> Memory | None:
         sql = f"SELECT project, data FROM memories WHERE id = :id AND {self._visible}"
         return next((decode_page(data).memory for data in self._across_projects(sql, id=memory)), None)

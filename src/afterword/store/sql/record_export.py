@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from afterword.model.access import Access
 from afterword.model.board import ReadReceipt
+from afterword.model.dismissal import Dismissal
 from afterword.model.opt_out import OptOut, Pause
 from afterword.model.project import KnownCheckout
 from afterword.model.purge import Purge, PurgeKind
@@ -18,7 +19,7 @@ from afterword.store.sql.entries import Entry
 from afterword.store.sql.system_queries import SystemQueries
 
 # Users, their tokens, and the ties to other servers belong to one server, and only a backup has them.
-ExportedRecord = UpstreamRecord | ReadReceipt | KnownCheckout | Saving | Access | OptOut | Pause | Purge
+ExportedRecord = UpstreamRecord | ReadReceipt | KnownCheckout | Saving | Access | OptOut | Pause | Purge | Dismissal
 RecordKey = tuple[str, str, str]
 
 
@@ -42,6 +43,9 @@ def record_entries_to_export(
             is_wanted = not only or only in (record.within, *(merged.get(id, id) for id in record.found))
         elif isinstance(record, Access):
             is_wanted = record.id in projects
+        elif isinstance(record, Dismissal):
+            memory = reader.memory(record.target)
+            is_wanted = memory.project in projects if memory else not only
         elif isinstance(record, Pause | OptOut):
             is_wanted = isinstance(record, OptOut) or not only
         else:
@@ -58,7 +62,7 @@ def record_to_import(
         return None if reader.get_record(Purge, record.id) else _as_pending_purge(reader, record, projects)
     if isinstance(record, Access):  # A project that was here keeps who may use it.
         return replace(record, id=projects[record.id]) if projects[record.id] in new_projects else None
-    if isinstance(record, OptOut | Pause):
+    if isinstance(record, OptOut | Pause | Dismissal):
         return record
     record = replace(record, project=projects[record.project])
     # A shared project's board belongs to its upstream server.

@@ -3,7 +3,7 @@
 import re
 
 # Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
-VERSION = 13
+VERSION = 14
 
 _TABLES = """
 -- `build` tells this index from the one that it replaced, and `epoch` rises when passages change in place.
@@ -63,6 +63,8 @@ CREATE TABLE event_files (
 CREATE TABLE commits (event NUMBER, prefix TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL);
 CREATE INDEX commits_by_prefix ON commits (prefix);
 CREATE INDEX commits_in_session ON commits (project, session);
+CREATE TABLE dismissals (event NUMBER, project TEXT NOT NULL);
+CREATE INDEX dismissals_in_project ON dismissals (project);
 
 CREATE TABLE memories (
     number SERIAL, id TEXT NOT NULL UNIQUE, project TEXT NOT NULL,

@@ -1,0 +1,61 @@
+"""The operations that mark a finding, a memory or a handoff as wrong or useless, and undo that."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword.api.context import Context
+from afterword.api.fields import ProjectName
+from afterword.api.operation import Need, Request, operation
+from afterword.episodes.index import EpisodeIndex
+from afterword.memories.writer import MemoryWriter
+from afterword.model.dismissal import HANDOFF_PREFIX, Reason
+from afterword.store.protocol import retry_on_conflict
+from afterword.told.targets import Target, find_target
+
+
+class TargetRequest(Request, frozen=True, kw_only=True):
+    id: Annotated[
+        str, Meta(max_length=200, description=f"A finding's or a memory's; or {HANDOFF_PREFIX} and an episode's.")
+    ]
+    project: ProjectName = ""
+
+
+class DismissRequest(TargetRequest, frozen=True, kw_only=True):
+    reason: Annotated[Reason, Meta(description=f"One of {', '.join(Reason)}.")]
+
+
+class Marked(Struct, kw_only=True):
+    id: str
+    kind: Annotated[str, Meta(description="finding, memory or handoff.")]
+    title: str
+    reason: Annotated[Reason | None, Meta(description="None once it is undone.")]
+    effect: Annotated[str, Meta(description="What that means, in a sentence or two.")]
+
+
+@operation("POST", "/v1/dismissals", Need.WRITE, for_agents=False)
+def dismiss(context: Context, request: DismissRequest, index: EpisodeIndex, writer: MemoryWriter) -> Marked:
+    """Keep a finding, a memory or a handoff out of your briefs and hints. A wrong memory is archived, if you may."""
+    return _set_reason(context, request, request.reason, index, writer)
+
+
+@operation("POST", "/v1/dismissals/undo", Need.WRITE, for_agents=False)
+def undo_dismissal(context: Context, request: TargetRequest, index: EpisodeIndex, writer: MemoryWriter) -> Marked:
+    """Let agents be told something again that you had marked as wrong or useless."""
+    return _set_reason(context, request, None, index, writer)
+
+
+def _set_reason(
+    context: Context, request: TargetRequest, reason: Reason | None, index: EpisodeIndex, writer: MemoryWriter
+) -> Marked:
+    def attempt() -> Marked:
+        target = find_target(context, request.project, request.id.strip(), index, writer)
+        target.set_reason(reason)
+        return _describe(target, reason)
+
+    return retry_on_conflict(attempt)
+
+
+def _describe(target: Target, reason: Reason | None) -> Marked:
+    effect = target.effect(reason) if reason else "Agents may be told it again."
+    return Marked(id=target.id, kind=target.kind, title=target.title, reason=reason, effect=effect)

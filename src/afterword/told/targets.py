@@ -1,0 +1,200 @@
+"""Finds what an id names among the things that can be dismissed, and dismisses it."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from afterword.api.context import Context
+from afterword.episodes.dismissals import dismissed_handoffs
+from afterword.episodes.episode import Episode
+from afterword.episodes.grouping import Grouping
+from afterword.episodes.index import EpisodeIndex
+from afterword.memories.writer import MemoryWriter
+from afterword.model.dismissal import HANDOFF_PREFIX, Dismissal, Reason, dismissal_id
+from afterword.model.errors import Forbidden, Invalid, NotFound
+from afterword.model.event import Event, Kind, now
+from afterword.model.memory import LIVE, Memory, MemoryType, Status
+from afterword.model.sent_handoff import SentHandoff
+from afterword.projects.resolve import project_to_read
+from afterword.sessions.dismissals import dismissed_findings, store_dismissal
+from afterword.sessions.findings import may_hold_findings
+from afterword.text.strings import clip
+
+_MAX_TITLE_CHARS = 120
+
+
+class Target(Protocol):
+    """Something that can be dismissed."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def title(self) -> str: ...
+
+    def set_reason(self, reason: Reason | None) -> None:
+        """Dismiss it or, without a reason, undo that. A repeat changes nothing."""
+
+    def effect(self, reason: Reason) -> str:
+        """Return what its dismissal does, for the person."""
+
+
+def find_target(context: Context, project_name: str, id: str, index: EpisodeIndex, writer: MemoryWriter) -> Target:
+    """Return the memory, the finding or the handoff with this id. Raise NotFound if the caller sees none."""
+    store = context.store
+    if memory := store.memory(id):
+        return _MemoryTarget(context, writer, memory)
+    project = project_to_read(context, project_name)
+    if project and (sent := store.get_record(SentHandoff, id, project.id)):
+        return _SentHandoffTarget(context, sent)
+    events = store.events_by_id(id.removeprefix(HANDOFF_PREFIX))
+    events.sort(key=lambda each: project is None or each.project != project.id)
+    for event in events:
+        if may_hold_findings(event) and not id.startswith(HANDOFF_PREFIX):
+            return _FindingTarget(context, event)
+        if event.kind is Kind.PROMPT or id.startswith(HANDOFF_PREFIX):
+            grouping = index.of(store, event.project, now())
+            if episode := grouping.holding(event.id):
+                return _HandoffTarget(context, event.project, grouping, episode)
+    fix = "`afterword told` shows the id of each part that can be marked."
+    if events:
+        raise Invalid(f"{id} is an event that holds no finding.", fix=fix)
+    raise NotFound(f"There is no finding, memory or handoff {clip(id, 80)!r}.", fix=fix)
+
+
+def reason_for_memory(dismissal: Dismissal | None, memory: Memory | None) -> Reason | None:
+    """Return why a memory or a sent handoff is dismissed, or None if it is not."""
+    if dismissal is None or (dismissal.has_archived and memory and memory.status is not Status.ARCHIVED):
+        return None
+    return dismissal.reason
+
+
+@dataclass(frozen=True)
+class _FindingTarget:
+    context: Context
+    event: Event
+    kind = "finding"
+
+    @property
+    def id(self) -> str:
+        return self.event.id
+
+    @property
+    def title(self) -> str:
+        return clip(self.event.text, _MAX_TITLE_CHARS)
+
+    def set_reason(self, reason: Reason | None) -> None:
+        if dismissed_findings(self.context.store, self.event.project).get(self.id) is not reason:
+            store_dismissal(self.context, self.event.project, self.event.session, self.id, reason)
+
+    def effect(self, reason: Reason) -> str:
+        in_search = "shows it with that mark" if reason is Reason.WRONG else "still finds it"
+        return f"No brief or hint quotes it. Search {in_search}."
+
+
+@dataclass(frozen=True)
+class _HandoffTarget:
+    context: Context
+    project: str
+    grouping: Grouping
+    episode: Episode
+    kind = "handoff"
+
+    @property
+    def id(self) -> str:
+        return HANDOFF_PREFIX + self.episode.id
+
+    @property
+    def title(self) -> str:
+        return self.episode.title
+
+    def set_reason(self, reason: Reason | None) -> None:
+        last = dismissed_handoffs(self.context.store, self.project, self.grouping).get(self.episode.id)
+        if (last.reason if last else None) is not reason:
+            store_dismissal(self.context, self.project, self.episode.segments[0].session, self.id, reason)
+
+    def effect(self, reason: Reason) -> str:
+        return "No brief tells of this work, until you go on with it."
+
+
+@dataclass(frozen=True)
+class _SentHandoffTarget:
+    context: Context
+    sent: SentHandoff
+    kind = "handoff"
+
+    @property
+    def id(self) -> str:
+        return self.sent.id
+
+    @property
+    def title(self) -> str:
+        return f"Handoff from {self.sent.giver}"
+
+    def set_reason(self, reason: Reason | None) -> None:
+        if reason_for_memory(_stored(self.context, self.id), None) is not reason:
+            _store(self.context, self.id, reason, has_archived=False)
+
+    def effect(self, reason: Reason) -> str:
+        return "No brief of yours has it."
+
+
+@dataclass(frozen=True)
+class _MemoryTarget:
+    context: Context
+    writer: MemoryWriter
+    memory: Memory
+    kind = "memory"
+
+    @property
+    def id(self) -> str:
+        return self.memory.id
+
+    @property
+    def title(self) -> str:
+        return self.memory.title
+
+    def set_reason(self, reason: Reason | None) -> None:
+        stored = _stored(self.context, self.id)
+        current = reason_for_memory(stored, self.memory)
+        if current is reason:
+            return
+        if current and stored and stored.has_archived:
+            self._unarchive()
+        has_archived = reason is Reason.WRONG and self._archive()
+        _store(self.context, self.id, reason, has_archived=has_archived)
+
+    def effect(self, reason: Reason) -> str:
+        if (stored := _stored(self.context, self.id)) and stored.has_archived:
+            return "It is archived: it has left briefs, hints and search, for all who could see it."
+        return "No brief or hint of yours has it. Search still finds it."
+
+    def _archive(self) -> bool:
+        """Archive the memory if the caller may, and return whether that was done."""
+        # A session's page would take all of its events out of search.
+        if self.memory.type is MemoryType.SESSION or self.memory.status not in LIVE:
+            return False
+        try:
+            self.writer.save(self.memory.revised(status=Status.ARCHIVED), self.context.actor)
+        except Forbidden:
+            return False
+        return True
+
+    def _unarchive(self) -> None:
+        """Give the memory back its last status. Unlike `restore`, this does not say that it is true."""
+        statuses = [each.memory.status for each in self.context.store.versions(self.id) if each.memory.status in LIVE]
+        self.writer.save(self.memory.revised(status=statuses[-1] if statuses else Status.ACTIVE), self.context.actor)
+
+
+def _stored(context: Context, target: str) -> Dismissal | None:
+    return context.store.get_record(Dismissal, dismissal_id(context.actor.user, target))
+
+
+def _store(context: Context, target: str, reason: Reason | None, *, has_archived: bool) -> None:
+    user = context.actor.user
+    dismissal = Dismissal(
+        id=dismissal_id(user, target), user=user, target=target, time=now(), reason=reason, has_archived=has_archived
+    )
+    context.store.commit([dismissal.replacing(_stored(context, target))], context.actor)

@@ -1,0 +1,188 @@
+"""Marking a finding, a memory or a handoff as wrong or useless."""
+
+import json
+
+import pytest
+
+from afterword.access.ops import grants
+from afterword.episodes.ops import episodes
+from afterword.memories.ops import edit, slots
+from afterword.model.errors import Forbidden, Invalid, NotFound
+from afterword.model.event import Kind
+from afterword.model.memory import AGENT, Actor, Origin, Status
+from afterword.told.ops.dismissals import dismiss, undo_dismissal
+
+from tests.brief.test_hints import CAUSE, SYMPTOM, new_session, solve
+from tests.helpers.inside import Inside
+
+RULE = "Deploy the ledger export only with the script release.sh."
+ANA, BEN = Actor("ana", Origin.PERSON), Actor("ben", Origin.PERSON)
+
+
+def leave_open_work(inside, id="old"):
+    """Play a session that finds a cause and is then cut off, and return the id of the reply with the cause."""
+    session = inside.session(id, wants_brief=False)
+    session.prompt(SYMPTOM)
+    session.edit("ledger.py")
+    session.reply(CAUSE)
+    session.prompt("now fix the refunds in the ledger export")
+    session.edit("ledger.py")
+    session.fails("pytest")
+    return next(event.id for event in inside.events(id) if event.text == CAUSE)
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("reason", ["wrong", "useless"])
+def test_a_finding_leaves_hints_until_that_is_undone(inside, reason):
+    id = solve(inside)
+
+    for _ in range(2):
+        marked = inside.do(dismiss, id=id, reason=reason)
+    inside.store.reindex()
+
+    assert (marked.kind, marked.reason, marked.title) == ("finding", reason, CAUSE)
+    assert len([event for event in inside.events("old") if event.dismisses]) == 1
+    assert new_session(inside).prompt(SYMPTOM) == ""
+    assert "rounds refunds" not in inside.session("new").edit("ledger.py")
+    warnings = [result.warnings for result in inside.search("refunds floats") if CAUSE in result.text]
+    assert warnings == [[f"Marked as wrong: do not rely on what {id} says."] if reason == "wrong" else []]
+
+    inside.do(undo_dismissal, id=id)
+
+    assert CAUSE in new_session(inside, "later").prompt(SYMPTOM)
+    assert not any(result.warnings for result in inside.search("refunds floats"))
+
+
+def test_a_wrong_finding_leaves_every_part_of_a_handoff(inside):
+    id = leave_open_work(inside)
+    assert "rounds refunds" in inside.brief()
+
+    inside.do(dismiss, id=id, reason="wrong")
+
+    brief = inside.session("new").start()
+    assert "rounds refunds" not in brief
+    assert "marked as wrong or useless is left out" in brief
+    assert SYMPTOM in brief
+
+
+def test_a_handoff_stays_away_until_the_work_goes_on(inside):
+    inside.session("first").leave_a_task("Translate the checkout page into French")
+    leave_open_work(inside)
+    episode = inside.do(episodes.list_episodes).episodes[0]
+
+    assert inside.do(dismiss, id=episode.id, reason="useless").id == f"handoff:{episode.id}"
+    assert "refunds" not in inside.brief()
+    assert "French" in inside.brief()
+    assert inside.do(episodes.list_episodes).episodes[0].status == "open"
+
+    inside.do(undo_dismissal, id=f"handoff:{episode.id}")
+    assert SYMPTOM in inside.brief()
+
+    inside.do(dismiss, id=f"handoff:{episode.id}", reason="wrong")
+    inside.session("old", wants_brief=False).edit("ledger.py")
+    assert SYMPTOM in inside.brief()
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("options", [{}, {"pinned": True}, {"type": "preference"}, {"files": ["ledger.py"]}])
+def test_a_useless_memory_is_found_and_not_pushed(inside, options):
+    (inside.repo / "ledger.py").write_text("x = 1\n")
+    memory = inside.remember(RULE, **options)
+
+    inside.do(dismiss, id=memory.id, reason="useless")
+
+    session = inside.session("new")
+    assert RULE not in session.start() + session.prompt(RULE) + session.edit("ledger.py")
+    assert RULE in inside.found("release.sh")
+    assert inside.fresh(memory).version == memory.version
+    inside.do(undo_dismissal, id=memory.id)
+    assert RULE in inside.brief()
+
+
+def test_a_useless_lesson_and_a_useless_slot_are_not_pushed(inside):
+    lesson = inside.remember("When `make test` fails, run `make deps` first.", type="lesson")
+    slot = inside.do(slots.write_slot, name="focus", text="Ship the export this week.")
+    assert "make deps" in inside.session("one", wants_brief=True).fails("make test")
+
+    for memory in (lesson, slot):
+        inside.do(dismiss, id=memory.id, reason="useless")
+
+    assert inside.session("one").fails("make test") == ""
+    assert "Ship the export" not in inside.brief()
+
+
+def test_a_wrong_memory_is_archived_and_comes_back_as_it_was(inside):
+    memory = inside.remember(RULE, actor=AGENT, confidence=0.6)
+
+    assert "archived" in inside.do(dismiss, id=memory.id, reason="wrong").effect
+    assert inside.fresh(memory).status is Status.ARCHIVED
+    inside.do(dismiss, id=memory.id, reason="useless")
+    assert (inside.fresh(memory).status, inside.brief()) == (Status.ACTIVE, "")
+
+    inside.do(dismiss, id=memory.id, reason="wrong")
+    inside.do(undo_dismissal, id=memory.id)
+    assert inside.fresh(memory).confidence == memory.confidence
+    assert RULE in inside.brief()
+
+    inside.do(dismiss, id=memory.id, reason="wrong")
+    inside.do(edit.restore, id=memory.id)
+    assert RULE in inside.brief()
+
+
+def test_a_member_silences_a_shared_memory_for_all_only_if_they_may_archive_it(server):
+    memory = server.remember(RULE)
+    for name in ("ana", "ben"):
+        server.user(name)
+    server.do(grants.access, project="shop", grants={"ana": "reader", "ben": "member"})
+
+    assert "of yours" in server.do(dismiss, actor=ANA, project="shop", id=memory.id, reason="wrong").effect
+    assert server.brief(actor=ANA, project="shop") == ""
+    assert RULE in server.brief(actor=BEN, project="shop")
+
+    server.do(dismiss, actor=BEN, project="shop", id=memory.id, reason="useless")
+    assert RULE in server.brief()
+    server.do(dismiss, actor=BEN, project="shop", id=memory.id, reason="wrong")
+    assert server.brief() == ""
+
+
+def test_a_findings_mark_reaches_the_users_other_machine_and_nobody_else_can_set_it(server):
+    ana = server.user("ana")
+    server.user("ben")
+    laptop, desktop = server.machine(ana), server.machine(ana)
+    id = solve(laptop)
+    laptop.exchange()
+
+    with pytest.raises(NotFound):
+        server.do(dismiss, actor=BEN, project="shop", id=id, reason="wrong")
+    server.do(dismiss, actor=ANA, project="shop", id=id, reason="wrong")
+    desktop.exchange()
+
+    assert any(event.id == id for event in desktop.events("old"))
+    assert new_session(desktop).prompt(SYMPTOM) == ""
+
+
+def test_marks_survive_an_export(inside, tmp_path):
+    inside.do(dismiss, id=solve(inside), reason="wrong")
+    inside.do(dismiss, id=inside.remember(RULE).id, reason="useless")
+    other = Inside(tmp_path / "other", repo=inside.repo)
+
+    other.store.load_export(map(json.loads, inside.store.export("")))
+
+    assert RULE in other.found("release.sh")
+    assert RULE not in other.brief()
+    assert new_session(other).prompt(SYMPTOM) == ""
+    other.store.close(tidy=False)
+
+
+def test_what_cannot_be_marked_is_refused(inside):
+    id = solve(inside)
+    call = next(event for event in inside.events("old") if event.kind is Kind.TOOL)
+
+    with pytest.raises(Forbidden, match="Only a person"):
+        inside.do(dismiss, id=id, reason="wrong", actor=AGENT)
+    with pytest.raises(Invalid, match="holds no finding"):
+        inside.do(dismiss, id=call.id, reason="wrong")
+    with pytest.raises(NotFound, match="afterword told"):
+        inside.do(undo_dismissal, id="nothing")
+    with pytest.raises(Invalid, match="wrong, useless"):
+        inside.do(dismiss, id=id, reason="boring")
