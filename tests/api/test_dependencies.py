@@ -1,8 +1,8 @@
 """An operation is given what its signature names, and few name the store that sees everything."""
 
 from afterword.importers import activity
+from afterword.server.dependencies import PROVIDED
 from afterword.server.operations import OPERATIONS
-from afterword.server.services import PROVIDED
 from afterword.store.protocol import SystemStore
 
 # Each of these must itself keep from its caller what the caller may not see. Think twice before adding one.

@@ -27,7 +27,7 @@ from tests.helpers.machine import Rest, eventually, git
 # `afterword serve`, with short segments and its clock put forward, so that roll-over and retention come soon.
 _SERVE = """
 import sys, datetime as time
-import afterword.server.run
+import afterword.server.run, afterword.server.jobs, afterword.server.listeners
 from afterword.main import main
 from afterword.model import event
 from afterword.store.local import journal

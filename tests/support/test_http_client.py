@@ -54,7 +54,7 @@ def test_an_upstream_servers_refusal_keeps_its_code(server):
 
 
 def test_the_server_starts_without_the_library():
-    code = "import sys, afterword.server.run; print(*sys.modules)"
+    code = "import sys, afterword.server.run, afterword.server.listeners; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
 
     assert "afterword.support.http_client" in modules and "httpx2" not in modules

@@ -52,8 +52,10 @@ class Agent:
     memory_folder: Callable[[Path, Workspace], str] = lambda _config, _workspace: ""
     # What the user must still do after setup, given the config folder; empty if nothing.
     remaining_step: Callable[[Path], str] = lambda _: ""
-    # Set for an agent that also runs other agents' hooks: whether a payload is its own.
+    # Set for an agent that also runs other agents' hooks: whether a payload is its own. List it in `RUN_OTHERS_HOOKS`.
     is_own_payload: Callable[[Payload], bool] = lambda _: False
+    # Whether the model never sees the reply to this call, though it does to others of the same hook.
+    hides_reply: Callable[[Payload], bool] = lambda _: False
     # What does not work with this agent. Setup prints it, and so does the table in the docs.
     caveat: str = ""
     # The most that the model is given of one hook's reply.

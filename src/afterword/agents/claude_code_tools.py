@@ -10,6 +10,7 @@ from afterword.agents.payload import Payload
 from afterword.agents.questions import questions_in, with_answers
 from afterword.agents.tool_calls import as_declined, step_progress, tool_call_event
 from afterword.model.event import Action, Outcome, RawEvent, Step
+from afterword.text.lazy_regex import lazy_regex
 
 ACTIONS = {
     "Bash": Action.COMMAND,
@@ -20,27 +21,27 @@ ACTIONS = {
     **dict.fromkeys(("TaskCreate", "TaskUpdate"), Action.PLAN_STEP),
     "AskUserQuestion": Action.QUESTION,
 }
-_EXIT_CODE = re.compile(r"Exit code (\d{1,3})\n?")
+_EXIT_CODE = lazy_regex(r"Exit code (\d{1,3})\n?")
 _DECLINED = "The user doesn't want to"
-_REASON = re.compile(r"(?:reason for the rejection|the user said):\s*(.*?)(?:\n\nNote: |\Z)", re.DOTALL)
-_BLOCKED = re.compile(
+_REASON = lazy_regex(r"(?:reason for the rejection|the user said):\s*(.*?)(?:\n\nNote: |\Z)", re.DOTALL)
+_BLOCKED = lazy_regex(
     r"requested permissions? to|requires? approval|was blocked\. For security|Permission (?:to use|for this action) "
 )
 # It never ran, since a call beside it failed.
 _CANCELLED = ("<tool_use_error>Cancelled", "<tool_use_error>Sibling tool call errored")
-USER_COMMAND = re.compile(r"<bash-input>(.*?)</bash-input>\s*", re.DOTALL)
-USER_COMMAND_TAG = re.compile(r"</?bash-std(?:out|err)>")
-_IN_BACKGROUND = re.compile(r"Command [^\n]{0,80}? background(?:ed by user)? (?:with |\()ID: (\w+)")
-_SAVED_TO = re.compile(r"<persisted-output>\s*Output too large[^\n]{0,40}? saved to: ([^\n]+)")
-_PREVIEW_OPENING = re.compile(r"<persisted-output>\s*Output too large[^\n]*\s*(?:Preview \([^\n]*\n)?")
-NOTIFICATION = re.compile(r"<task-notification>\s*<task-id>(\w+)</task-id>")
-NOTIFIED_CALL = re.compile(r"<task-id>(\w+)</task-id>\s*<tool-use-id>([\w-]+)</tool-use-id>")
-_OUTPUT_FILE = re.compile(r"<output-file>([^<\n]+)</output-file>")
-_NOTIFIED_CODE = re.compile(r"exit code (\d{1,3})\)?</summary>")
+USER_COMMAND = lazy_regex(r"<bash-input>(.*?)</bash-input>\s*", re.DOTALL)
+USER_COMMAND_TAG = lazy_regex(r"</?bash-std(?:out|err)>")
+_IN_BACKGROUND = lazy_regex(r"Command [^\n]{0,80}? background(?:ed by user)? (?:with |\()ID: (\w+)")
+_SAVED_TO = lazy_regex(r"<persisted-output>\s*Output too large[^\n]{0,40}? saved to: ([^\n]+)")
+_PREVIEW_OPENING = lazy_regex(r"<persisted-output>\s*Output too large[^\n]*\s*(?:Preview \([^\n]*\n)?")
+NOTIFICATION = lazy_regex(r"<task-notification>\s*<task-id>(\w+)</task-id>")
+NOTIFIED_CALL = lazy_regex(r"<task-id>(\w+)</task-id>\s*<tool-use-id>([\w-]+)</tool-use-id>")
+_OUTPUT_FILE = lazy_regex(r"<output-file>([^<\n]+)</output-file>")
+_NOTIFIED_CODE = lazy_regex(r"exit code (\d{1,3})\)?</summary>")
 # The tools that read a background command's output, in newer and older versions.
 POLLING_TOOLS = ("TaskOutput", "BashOutput")
-_POLLED_CODE = re.compile(r"<exit_code>(\d{1,3})</exit_code>")
-_POLLED_TAG = re.compile(r"</?(?:output|stdout|stderr)>")
+_POLLED_CODE = lazy_regex(r"<exit_code>(\d{1,3})</exit_code>")
+_POLLED_TAG = lazy_regex(r"</?(?:output|stdout|stderr)>")
 
 
 def tool_event(base: RawEvent, name: str, arguments: Payload, output: str, failed: bool, details: Payload) -> RawEvent:

@@ -24,17 +24,18 @@ from afterword.agents.request_errors import error_event
 from afterword.agents.rewinds import MessageTree
 from afterword.agents.tool_calls import plan_event, user_command_event
 from afterword.model.event import Action, Kind, Outcome, RawEvent
+from afterword.text.lazy_regex import lazy_regex
 
 # claude-mem runs sessions of its own, which only retell the person's.
 OBSERVER_FOLDER = "/.claude-mem/observer-sessions"
 _OBSERVER_OPENINGS = ("You are a Claude-Mem", "Hello memory agent", "<observed_from_primary_session>")
 
-_PREAMBLE = re.compile(r"\AThis session is being continued from a previous conversation[^\n]*\n")
+_PREAMBLE = lazy_regex(r"\AThis session is being continued from a previous conversation[^\n]*\n")
 # The model's notes to itself, before the summary proper.
-_REMINDERS = re.compile(r"\A(?:\s*<system-reminder>.*?</system-reminder>)+", re.DOTALL)
-_ANALYSIS = re.compile(r"\A\s*(?:<analysis>.*?</analysis>|Analysis:\n.*?(?=^Summary:$))", re.DOTALL | re.MULTILINE)
-_SUMMARY_MARKS = re.compile(r"\A\s*(?:<summary>|Summary:)|</summary>\s*\Z|</?state_snapshot>")
-_CLOSING = re.compile(
+_REMINDERS = lazy_regex(r"\A(?:\s*<system-reminder>.*?</system-reminder>)+", re.DOTALL)
+_ANALYSIS = lazy_regex(r"\A\s*(?:<analysis>.*?</analysis>|Analysis:\n.*?(?=^Summary:$))", re.DOTALL | re.MULTILINE)
+_SUMMARY_MARKS = lazy_regex(r"\A\s*(?:<summary>|Summary:)|</summary>\s*\Z|</?state_snapshot>")
+_CLOSING = lazy_regex(
     r"^(?:If you need specific details from before compaction|Recent messages are preserved verbatim"
     r"|(?:Please c|C)ontinue the conversation from where (?:we|it) left)",
     re.MULTILINE,

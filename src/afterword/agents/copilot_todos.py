@@ -5,17 +5,18 @@ from collections.abc import Iterator
 
 from afterword.agents.tool_calls import step_progress
 from afterword.model.event import Progress, Step
+from afterword.text.lazy_regex import lazy_regex
 
 _MAX_QUERY_CHARS = 100_000
 _STRING = r"'(?:[^']|'')*+'"
-_STATEMENT = re.compile(rf"(?:{_STRING}|[^;'])++")
-_COMMENT = re.compile(rf"({_STRING})|--[^\n]*")
-_INSERT = re.compile(r"\s*(?:INSERT (?:OR \w+ )?|REPLACE )INTO todos\s*\(([^)]*)\)\s*VALUES", re.IGNORECASE)
-_ROW = re.compile(rf"\s*,?\s*\(((?:{_STRING}|\((?:{_STRING}|[^()'])*+\)|[^()'])*+)\)")
-_VALUE = re.compile(rf"(?:{_STRING}|\([^()]*+\)|[^,'(])++")
-_UPDATE = re.compile(rf"\s*UPDATE todos\s+SET\b(?:{_STRING}|[^'])*?\bstatus\s*=\s*'(\w+)'", re.IGNORECASE)
-_DELETE = re.compile(r"\s*DELETE FROM todos\b", re.IGNORECASE)
-_IDS = re.compile(rf"\bWHERE\s+id\s*(?:=\s*({_STRING})|IN\s*\(([^()]*)\))\s*\Z", re.IGNORECASE)
+_STATEMENT = lazy_regex(rf"(?:{_STRING}|[^;'])++")
+_COMMENT = lazy_regex(rf"({_STRING})|--[^\n]*")
+_INSERT = lazy_regex(r"\s*(?:INSERT (?:OR \w+ )?|REPLACE )INTO todos\s*\(([^)]*)\)\s*VALUES", re.IGNORECASE)
+_ROW = lazy_regex(rf"\s*,?\s*\(((?:{_STRING}|\((?:{_STRING}|[^()'])*+\)|[^()'])*+)\)")
+_VALUE = lazy_regex(rf"(?:{_STRING}|\([^()]*+\)|[^,'(])++")
+_UPDATE = lazy_regex(rf"\s*UPDATE todos\s+SET\b(?:{_STRING}|[^'])*?\bstatus\s*=\s*'(\w+)'", re.IGNORECASE)
+_DELETE = lazy_regex(r"\s*DELETE FROM todos\b", re.IGNORECASE)
+_IDS = lazy_regex(rf"\bWHERE\s+id\s*(?:=\s*({_STRING})|IN\s*\(([^()]*)\))\s*\Z", re.IGNORECASE)
 
 
 def todo_steps(query: str) -> Iterator[Step]:

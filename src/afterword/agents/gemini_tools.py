@@ -12,6 +12,7 @@ from afterword.agents.plan_files import read_plan_file
 from afterword.agents.questions import questions_in, with_answers
 from afterword.agents.tool_calls import as_declined, tool_call_event, user_command_event
 from afterword.model.event import Action, Kind, Outcome, RawEvent
+from afterword.text.lazy_regex import lazy_regex
 from afterword.text.success_evidence import was_stopped
 
 ACTIONS = {
@@ -22,21 +23,21 @@ ACTIONS = {
     "write_todos": Action.PLAN,
     "ask_user": Action.QUESTION,
 }
-_WRAPPER = re.compile(r"<untrusted_context>\n?(?:Output: )?|\AOutput: |\n?</untrusted_context>")
-_TRAILER = re.compile(
+_WRAPPER = lazy_regex(r"<untrusted_context>\n?(?:Output: )?|\AOutput: |\n?</untrusted_context>")
+_TRAILER = lazy_regex(
     r"\n(?:Exit Code: (\d{1,9})|Signal: (?!\(none\))(\w+)|(?:Signal|Background PIDs|Process Group PGID): [^\n]*)\Z"
 )
-_IN_BACKGROUND = re.compile(r"Command (?:moved to|is running in) background\W+PID: (\d+)")
-_EXITED = re.compile(r"^- \[PID (\d+)\] EXITED: `(.*)` \(Exit Code: (\d{1,9})\)$", re.MULTILINE)
-_USER_COMMAND = re.compile(
+_IN_BACKGROUND = lazy_regex(r"Command (?:moved to|is running in) background\W+PID: (\d+)")
+_EXITED = lazy_regex(r"^- \[PID (\d+)\] EXITED: `(.*)` \(Exit Code: (\d{1,9})\)$", re.MULTILINE)
+_USER_COMMAND = lazy_regex(
     r"I ran the following shell command:\n```sh\n(.*?)\n```\n\nThis produced the following result:\n```\n", re.DOTALL
 )
-_USER_EXIT_CODE = re.compile(r"Command exited with code (\d{1,9})\.\n")
+_USER_EXIT_CODE = lazy_regex(r"Command exited with code (\d{1,9})\.\n")
 _USER_COMMAND_CUT = "\n... (truncated)"
-_PLAN_FILE = re.compile(r"^The (?:approved implementation )?plan is stored at: (/.*/plans/.*\.md)$", re.MULTILINE)
-_PLAN_FEEDBACK = re.compile(r"Plan rejected\. User feedback: (.*)\n\nThe plan is stored at: ", re.DOTALL)
-_PLAN_TO_APPROVE = re.compile(r"Requesting plan approval for: (/.*/plans/.*\.md)\Z")
-_WRITTEN_PLAN = re.compile(r"Successfully [\w ]{1,40} file: (/[^\n]*?/plans/[^\n]*?\.md)")
+_PLAN_FILE = lazy_regex(r"^The (?:approved implementation )?plan is stored at: (/.*/plans/.*\.md)$", re.MULTILINE)
+_PLAN_FEEDBACK = lazy_regex(r"Plan rejected\. User feedback: (.*)\n\nThe plan is stored at: ", re.DOTALL)
+_PLAN_TO_APPROVE = lazy_regex(r"Requesting plan approval for: (/.*/plans/.*\.md)\Z")
+_WRITTEN_PLAN = lazy_regex(r"Successfully [\w ]{1,40} file: (/[^\n]*?/plans/[^\n]*?\.md)")
 _CUT_SHORT = "Command was cancelled by user"
 _DECLINED = "User denied execution"
 _BLOCKED = "Tool execution denied by policy"

@@ -135,6 +135,7 @@ AGENT = Agent(
     hooks=HOOKS,
     config_edits=config_edits,
     read_hook=read_hook,
+    hides_reply=is_call_in_script,
     reply=reply,
     caveat="It needs version 3. The brief comes with the first tool call.",
 )

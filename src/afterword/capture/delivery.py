@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from afterword.agents import AGENTS, vibe
+from afterword.agents import AGENTS, RUN_OTHERS_HOOKS
 from afterword.agents.agent import HOOKS_FOLDER
 from afterword.agents.payload import Payload
 from afterword.capture import hook_activity
@@ -74,9 +74,8 @@ class HookCall(Struct, frozen=True, kw_only=True):
 
         If not, the agent would never see a brief, and must not use one up or claim a handoff.
         """
-        if self.agent == vibe.NAME and vibe.is_call_in_script(self.payload):
-            return False
-        return self.agent in AGENTS and AGENTS[self.agent].adds_context(self.hook)
+        agent = AGENTS.get(self.agent)
+        return agent is not None and agent.adds_context(self.hook) and not agent.hides_reply(self.payload)
 
 
 def is_isolated(mode: str) -> bool:
@@ -89,7 +88,7 @@ def _sender(agent: str, hook: str, payload: Payload) -> tuple[str, str]:
 
     Some agents run the hooks in another's config as well as their own. Under one name, the copies are one event.
     """
-    sender = next((each for each in AGENTS.values() if each.is_own_payload(payload)), None)
+    sender = next((AGENTS[name] for name in RUN_OTHERS_HOOKS if AGENTS[name].is_own_payload(payload)), None)
     if sender is None or sender.name == agent or agent not in AGENTS:
         return agent, hook
     kind = AGENTS[agent].hooks.get(hook)

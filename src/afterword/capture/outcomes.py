@@ -1,10 +1,9 @@
 """Decides whether a command passed, from what the agent reported and from its output."""
 
-import re
-
 from afterword.model.event import Outcome, RawEvent
 from afterword.text import shell, success_evidence
 from afterword.text.command_output import after_clean_test_run, reports_failure, tally, without_colours
+from afterword.text.lazy_regex import lazy_regex
 from afterword.text.strings import keep_ends
 from afterword.text.success_evidence import Run
 
@@ -12,11 +11,11 @@ _MAX_OUTPUT_CHARS = 20_000
 # Within what `shell` reads, so that the end of a long script is seen too.
 _MAX_COMMAND_CHARS = 7_000
 # How agents say, in a result's first or last lines, that the command has not ended.
-_STILL_RUNNING = re.compile(
+_STILL_RUNNING = lazy_regex(
     r"(?im)^(?:The )?(?:Command|Background (?:shell|process)) (?:is |was )?(?:still running|started\b"
     r"|(?:running|moved) (?:in|to) (?:the )?background|running in terminal with ID)"
 )
-_FAILED_TESTS = re.compile(r"\b[1-9]\d* (?:failed|failing)\b")
+_FAILED_TESTS = lazy_regex(r"\b[1-9]\d* (?:failed|failing)\b")
 
 
 def command_outcome(raw: RawEvent) -> Outcome:

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from afterword.text.lazy_regex import lazy_regex
+
 _HARNESS_TAGS = (
     "system-reminder system_reminder ide_opened_file ide_selection ide_diagnostics hook_context command-message "
     "local-command-stdout local-command-stderr local-command-caveat user-prompt-submit-hook task-notification "
@@ -11,12 +13,12 @@ _HARNESS_TAGS = (
     "attached_files code_selection system_instruction system-instruction system_instructions "
     "cross-session-message agent-message scheduled-task codex_delegation observed_from_primary_session"
 )
-_HARNESS_TAG = re.compile(rf"<(/?)({_HARNESS_TAGS.replace(' ', '|')})(?: [^<>]{{0,500}})?>")
+_HARNESS_TAG = lazy_regex(rf"<(/?)({_HARNESS_TAGS.replace(' ', '|')})(?: [^<>]{{0,500}})?>")
 # Files that an agent put into the prompt. An attribute tells these from XML that a person pasted.
-_ATTACHMENT = re.compile(r'<(?:(file_content|folder_content) path|(attachment) id|(context) ref)="')
+_ATTACHMENT = lazy_regex(r'<(?:(file_content|folder_content) path|(attachment) id|(context) ref)="')
 # Gemini CLI and Qwen Code append them below this.
 _APPENDED_FILES = "\n--- Content from referenced files ---"
-_SLASH_COMMAND = re.compile(r"<command-name>/?([^<]{1,200})</command-name>")
+_SLASH_COMMAND = lazy_regex(r"<command-name>/?([^<]{1,200})</command-name>")
 _HARNESS_OPENINGS = (
     "Caveat: The messages below were generated",
     "This session is being continued from a previous conversation",
@@ -41,33 +43,33 @@ _BARE_COMMANDS = "agents clear context cost doctor exit help hooks ide login log
 _COMMANDS_WITH_A_WORD = "add-dir config effort mcp memory model plugin resume stats theme"
 _COMMANDS_WITH_TEXT = "compact compress rename"
 _HOUSEKEEPING_NAMES = f"{_BARE_COMMANDS} {_COMMANDS_WITH_A_WORD} {_COMMANDS_WITH_TEXT}".split()
-_HOUSEKEEPING = re.compile(
+_HOUSEKEEPING = lazy_regex(
     rf"/(?:{'|'.join(_HOUSEKEEPING_NAMES)})(?: +\S+)?\Z|/(?:{_COMMANDS_WITH_TEXT.replace(' ', '|')})\s"
     r"|/(?:agents|hooks|mcp|memory|plugin) (?:add|auth|disable|enable|install|marketplace|reconnect|remove|uninstall) "
 )
 # An editor's integration puts its context first, then this heading.
 _REQUEST_HEADING = "## My request for Codex:"
 # Copilot marks each prompt in plan mode, and puts its own instructions before the first.
-_PLAN_MODE = re.compile(
+_PLAN_MODE = lazy_regex(
     r"\A\[\[PLAN\]\] (?:I want to create an implementation plan\..{0,1000}?\nMy request: )?", re.DOTALL
 )
-_SKILL = re.compile(r'\s*<skill(?: name="([^"\n]{1,200})"[^<>]{0,5000}|>\s*<name>([^<\n]{1,200})</name)>')
-_HEARTBEAT = re.compile(r"<heartbeat>.*</heartbeat>", re.DOTALL)
+_SKILL = lazy_regex(r'\s*<skill(?: name="([^"\n]{1,200})"[^<>]{0,5000}|>\s*<name>([^<\n]{1,200})</name)>')
+_HEARTBEAT = lazy_regex(r"<heartbeat>.*</heartbeat>", re.DOTALL)
 # A launcher may send this alone, and then the files are the request.
 ATTACHMENTS_OPENING = "The user has attached "
-_ATTACHED_ONLY = re.compile(rf"<system_instruction>\s*({ATTACHMENTS_OPENING}[^<]{{1,5000}})</system_instruction>\s*\Z")
+_ATTACHED_ONLY = lazy_regex(rf"<system_instruction>\s*({ATTACHMENTS_OPENING}[^<]{{1,5000}})</system_instruction>\s*\Z")
 _MESSAGE_TAGS = "cross-session-message|teammate-message|agent-message|codex_delegation|scheduled-task"
-_MESSAGE = re.compile(
+_MESSAGE = lazy_regex(
     rf"(?:(?:Another Claude session|A peer session) sent a message[^\n]{{0,80}}\s*)?"
     rf"<({_MESSAGE_TAGS}|channel(?= source=))(?: [^<>]{{0,500}})?>"
 )
-_MESSAGE_MARKUP = re.compile(
+_MESSAGE_MARKUP = lazy_regex(
     rf"</?(?:{_MESSAGE_TAGS}|channel)(?: [^<>]{{0,500}})?>|<source_thread_id>[^<]{{0,200}}</source_thread_id>"
     r'|^\{"type": ?"(?:idle_notification|shutdown_\w+|teammate_terminated)".*\}$',
     re.MULTILINE,
 )
 _MESSAGE_FOOTERS = ("This came from another", "IMPORTANT: This is NOT from your user")
-_APPROVED_PLAN = re.compile(r"Implement the following plan:\n\n|PLEASE IMPLEMENT THIS PLAN:\n")
+_APPROVED_PLAN = lazy_regex(r"Implement the following plan:\n\n|PLEASE IMPLEMENT THIS PLAN:\n")
 
 
 class Prompt(NamedTuple):

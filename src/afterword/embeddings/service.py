@@ -7,25 +7,19 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
 
-from afterword.embeddings.download import DEFAULT_CHECKSUM, DEFAULT_MODEL
+from afterword.embeddings.download import DEFAULT_CHECKSUM
 from afterword.embeddings.embedder import Embedder
-from afterword.embeddings.local import LocalModel
-from afterword.embeddings.remote import RemoteModel
 from afterword.model.errors import ErrorCode
 from afterword.model.event import now
 from afterword.model.passages import Tier
 from afterword.model.vectors import Floats, Vector
-from afterword.providers.endpoint import saved_key
 from afterword.providers.errors import ProviderFailed, RequestRefused
 from afterword.redaction.cleaning import clean
 from afterword.store.protocol import Vectors
-from afterword.support.data_dir import DataDir
-from afterword.support.settings import Settings
 
 _MAX_QUERY_CHARS = 1000
 _BATCH_SIZE = 64
@@ -48,17 +42,6 @@ class EmbeddingStatus(Struct, frozen=True):
     waiting: int
     tokens_today: int | None
     daily_token_cap: int | None
-
-
-def configured_embedder(data_dir: DataDir, settings: Settings) -> Embedder | None:
-    """Return the embedder that the settings name, or None if embedding is off."""
-    if settings.embedding == "none":
-        return None
-    if settings.embedding == "local":
-        # A name is a folder under models/, and a path stands for itself.
-        return LocalModel(data_dir.models / Path(settings.embedding_model or DEFAULT_MODEL).expanduser())
-    key = saved_key("AFTERWORD_EMBEDDING_KEY", data_dir.embedding_key)
-    return RemoteModel(settings.embedding, settings.embedding_model, settings.embedding_url, key)
 
 
 class EmbeddingService:

@@ -8,28 +8,29 @@ from contextlib import suppress
 
 from afterword.exclusions.patterns import alternatives
 from afterword.text import shell
+from afterword.text.lazy_regex import lazy_regex
 from afterword.text.strings import possible_path
 
 MAX_GLOB_ENTRIES = 5_000
 _MAX_FOLDERS = 20
-_PATH_LIKE = re.compile(r"""[^\s'"`;|&<>()=,:]+""")
-_QUOTED = re.compile(r"""(['"])([^'"\n]{1,300})\1""")
+_PATH_LIKE = lazy_regex(r"""[^\s'"`;|&<>()=,:]+""")
+_QUOTED = lazy_regex(r"""(['"])([^'"\n]{1,300})\1""")
 # These hand a file to a program without printing it.
-_LOADED = re.compile(r"(?:(?:^|[;&|\n(] *)(?:source|\.) +|--env-file[ =]|\bcp \S+\.(?:example|sample|template) )\S+")
-_ASSIGNMENT = re.compile(r"""(?<![\w-])(\w+)=(?:"([^"\n]{0,300})"|'([^'\n]{0,300})'|([^\s;&|()'"]{1,300}))""")
-_VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
+_LOADED = lazy_regex(r"(?:(?:^|[;&|\n(] *)(?:source|\.) +|--env-file[ =]|\bcp \S+\.(?:example|sample|template) )\S+")
+_ASSIGNMENT = lazy_regex(r"""(?<![\w-])(\w+)=(?:"([^"\n]{0,300})"|'([^'\n]{0,300})'|([^\s;&|()'"]{1,300}))""")
+_VARIABLE = lazy_regex(r"\$(?:\{(\w+)\}|(\w+))")
 # Mostly the repository's root: `$ROOT/`, `$(git rev-parse --show-toplevel)/`.
-_UNKNOWN_START = re.compile(r"""(?<![\w/.-])(?:\$\{?\w+\}?|\$\([^()\n]{1,100}\)|`[^`\n]{1,100}`)"?/""")
-_WILDCARD = re.compile(r"[*?\[]")
-_SUBSTITUTION = re.compile(r"\$\(([^()\n]{1,300})\)")
-_OPTION_NAME = re.compile(r"\A--?[\w-]+=")
+_UNKNOWN_START = lazy_regex(r"""(?<![\w/.-])(?:\$\{?\w+\}?|\$\([^()\n]{1,100}\)|`[^`\n]{1,100}`)"?/""")
+_WILDCARD = lazy_regex(r"[*?\[]")
+_SUBSTITUTION = lazy_regex(r"\$\(([^()\n]{1,300})\)")
+_OPTION_NAME = lazy_regex(r"\A--?[\w-]+=")
 # After one of these, an argument with spaces is a command line.
 _RUNNERS = frozenset(("ssh", "sh", "bash", "zsh", "dash", "ash", "fish", "su", "eval", "watch", "nix-shell"))
 # Whatever program is given such an argument will run it, unless it is one that takes messages.
-_READS_A_FILE = re.compile(r"(?:\A|&& |; )(?:sudo )?(?:cat|head|tail|grep|sed|awk|base64) ")
+_READS_A_FILE = lazy_regex(r"(?:\A|&& |; )(?:sudo )?(?:cat|head|tail|grep|sed|awk|base64) ")
 _TAKES_PROSE = ("git", "gh", "glab", "echo", "printf", "grep", "rg")
 _MAX_QUOTING_DEPTH = 3
-_LINTER = re.compile(r"\w*lint|prettier|black|isort|biome|ava|shellcheck")
+_LINTER = lazy_regex(r"\w*lint|prettier|black|isort|biome|ava|shellcheck")
 
 
 class TooManyFiles(Exception):

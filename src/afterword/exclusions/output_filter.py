@@ -7,24 +7,25 @@ from functools import cache
 from itertools import islice
 
 from afterword.exclusions.capture_rules import CaptureRules
+from afterword.text.lazy_regex import lazy_regex
 
 # `path:text` or `path:12:text`, perhaps after a revision as in `git grep`; and `path-12-text` for the lines around.
-_BEFORE_COLON = re.compile(r"\s*([^:]{1,300}):(?:([^:]{1,300}):)?")
-_NUMBER_BETWEEN_DASHES = re.compile(r"-(?=\d+-)")
+_BEFORE_COLON = lazy_regex(r"\s*([^:]{1,300}):(?:([^:]{1,300}):)?")
+_NUMBER_BETWEEN_DASHES = lazy_regex(r"-(?=\d+-)")
 # A path on a line of its own, as `ls`, `tree`, `git status`, `head` and agents' search tools print it.
-_HEADING = re.compile(
+_HEADING = lazy_regex(
     r"(?:==> |--- |#+ |File: |[ \t│├└─]*+(?:[?MAD]{1,2} +|(?:modified|new file|deleted): +)?)"
     r"([^:]{1,300}?)(?: <==| ---|:)?"
 )
 _MAX_WORDS_IN_NAME = 6
-_NUMBERED = re.compile(r"[>\s]*+(?:L|Line )?\d+ ?[:|-]")
-_PATH_IN_JSON = re.compile(r'"(?:path|file\w{0,5}|\w{0,10}[pP]ath)": ?(?:\{"text":)?"([^"\n]{1,300})"')
-_DIFF_START = re.compile(
+_NUMBERED = lazy_regex(r"[>\s]*+(?:L|Line )?\d+ ?[:|-]")
+_PATH_IN_JSON = lazy_regex(r'"(?:path|file\w{0,5}|\w{0,10}[pP]ath)": ?(?:\{"text":)?"([^"\n]{1,300})"')
+_DIFF_START = lazy_regex(
     r"(?:diff (?:-\S+ )+|Index: |\*\*\* (?:Add|Update|Delete) File: |(?:Added|Modified|Removed) \w+ file )(.{1,700}?):?"
 )
-_COMMIT = re.compile(r"commit [0-9a-f]{7,64}\b")
+_COMMIT = lazy_regex(r"commit [0-9a-f]{7,64}\b")
 # Where an agent left out the middle of an output, and with it perhaps a diff's header.
-_GAP = re.compile(r"(?i)(?:\.\.\.|…|\[).{0,40}(?:truncated|omitted|left out)")
+_GAP = lazy_regex(r"(?i)(?:\.\.\.|…|\[).{0,40}(?:truncated|omitted|left out)")
 
 
 class OutputFilter:

@@ -10,9 +10,10 @@ from afterword.exclusions.output_filter import OutputFilter
 from afterword.model.event import Action, RawEvent
 from afterword.support import launches
 from afterword.text import shell
+from afterword.text.lazy_regex import lazy_regex
 from afterword.text.strings import keep_ends
 
-_OWN_TOOL = re.compile(r"(?:mcp_+(?:plugin_afterword_)?)?afterword[-_]")
+_OWN_TOOL = lazy_regex(r"(?:mcp_+(?:plugin_afterword_)?)?afterword[-_]")
 _MAX_FILTERED_CHARS = 400_000
 _GREPS = ("grep", "egrep", "fgrep", "ggrep", "zgrep")
 _RECURSIVE_SEARCHES = ("rg", "ag", "ack")
@@ -20,14 +21,14 @@ _RECURSIVE_SEARCHES = ("rg", "ag", "ack")
 _PRINTERS = ("cat", "head", "tail", "sed", "awk", "cut", "jq", "strings", "base64", "sort", "nl", "tac", "bat", "xxd")
 # After these, each line of a search still begins with its file's name.
 _KEEP_NAMES = (*_GREPS, "rg", "head", "tail", "sort", "uniq", "wc", "cat", "tee", "xargs")
-_ONLY_NAMES = re.compile(r"-[a-zA-Z]*[lLc][a-zA-Z]*|--files.*|--count")
+_ONLY_NAMES = lazy_regex(r"-[a-zA-Z]*[lLc][a-zA-Z]*|--files.*|--count")
 # Their first operand is a pattern or a script, not a file.
 _TAKES_A_SCRIPT = (*_GREPS, "rg", "sed", "awk", "jq")
 _LISTS_FILES = (*_GREPS, "rg", "find", "fd", "ls", "locate", "git")
-_VARIABLE = re.compile(r"\$\{?[A-Za-z_]\w*\}?")
-_DIFF_SUMMARY = re.compile(r"-s|--(?:(?:num|short)?stat(?:=.*)?|name-only|name-status|no-patch)")
+_VARIABLE = lazy_regex(r"\$\{?[A-Za-z_]\w*\}?")
+_DIFF_SUMMARY = lazy_regex(r"-s|--(?:(?:num|short)?stat(?:=.*)?|name-only|name-status|no-patch)")
 # Lines that only a test runner, a linter or a compiler prints.
-_CHECK_RESULT = re.compile(
+_CHECK_RESULT = lazy_regex(
     r"""(?x)
     (?:FAILED|ERROR)\ [\w./\-]+(?:::|\.py\b) | FAIL:?\s+(?:test\w*\ \(|\S*/\S) | \s*---\ FAIL:\ \w | not\ ok\ \d+\ -
     | test\ \S+\ \.\.\.\ FAILED$ | test\ result:\  | FAILED\ \(\w+=\d | \s*[●✕]\ \S | E\ {3,}(?:assert\ |\w+Error\b)

@@ -76,8 +76,9 @@ def _forward_payload(data_dir: str, agent: str, event: str) -> bytes:
         except ServerAway:
             if not is_start:
                 raise
-            from afterword.hook.spawn import ensure_server
+            from afterword.hook.spawn import ensure_server, wait_as_a_hook
 
+            wait_as_a_hook(data_dir)
             ensure_server(data_dir, answer_by - time.monotonic())
             status, reply = send()
     except OSError:

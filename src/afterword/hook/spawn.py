@@ -14,6 +14,8 @@ SERVER_LOCK = "run/server.lock"
 ALREADY_RUNNING = 3
 # Whoever holds this one may start a server.
 START_LOCK = "run/start.lock"
+# Held, shared, by each hook that waits for a server to start. The server answers those before it does anything else.
+_WAITING_HOOKS_LOCK = "run/waiting-hooks.lock"
 # A script that asks the service manager for a server. It is there only if the login service is.
 SERVICE_STARTER = "bin/afterword-start"
 PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
@@ -27,7 +29,7 @@ class StartFailed(OSError):
     """The server did not come up. The message is what it said."""
 
 
-def try_lock(data_dir: str, name: str) -> int | None:
+def try_lock(data_dir: str, name: str, kind: int = fcntl.LOCK_EX) -> int | None:
     """Take a lock and return its descriptor, or None if another has it.
 
     The lock is held until the descriptor is closed or the process dies.
@@ -36,7 +38,7 @@ def try_lock(data_dir: str, name: str) -> int | None:
         os.makedirs(folder, mode=0o700, exist_ok=True)
     descriptor = os.open(f"{data_dir}/{name}", os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:
         os.close(descriptor)
         return None
@@ -45,7 +47,21 @@ def try_lock(data_dir: str, name: str) -> int | None:
 
 def is_locked(data_dir: str) -> bool:
     """Return whether a server holds the data dir's lock."""
-    descriptor = try_lock(data_dir, SERVER_LOCK)
+    return _is_held(data_dir, SERVER_LOCK)
+
+
+def wait_as_a_hook(data_dir: str) -> None:
+    """Have a server that is starting put off its other work until this process has ended."""
+    try_lock(data_dir, _WAITING_HOOKS_LOCK, fcntl.LOCK_SH)
+
+
+def is_a_hook_waiting(data_dir: str) -> bool:
+    """Return whether a hook that had to wait for the server is still running."""
+    return os.path.exists(f"{data_dir}/{_WAITING_HOOKS_LOCK}") and _is_held(data_dir, _WAITING_HOOKS_LOCK)
+
+
+def _is_held(data_dir: str, name: str) -> bool:
+    descriptor = try_lock(data_dir, name)
     if descriptor is not None:
         os.close(descriptor)
     return descriptor is None
@@ -100,7 +116,7 @@ def ensure_server(data_dir: str, timeout: float, *, wait_for_others: bool = True
                     _start_through_service(data_dir, min(deadline, time.monotonic() + _SERVICE_TIMEOUT))
                 else:
                     server = _start_server(data_dir)
-            time.sleep(0.02)
+            time.sleep(0.005)
     finally:
         if start_lock is not None:
             os.close(start_lock)

@@ -12,6 +12,7 @@ from afterword.importers.documents import flattened, is_filled_in, sections
 from afterword.model.errors import Invalid
 from afterword.model.front_matter_dates import parse_front_matter_date
 from afterword.text.keys import plain_key
+from afterword.text.lazy_regex import lazy_regex
 from afterword.text.markdown import MASK, mask_code
 
 _ENDED = (
@@ -27,56 +28,56 @@ _IN_FORCE = "accepted|approved|adopted|active|implemented|decided|agreed|final|d
 _CLAUSE = r"(?:^|[\n,;.(/>→—–]| - )[\W\d]{0,40}(?:(?:and|but|now|later|then|since|partly|partially) ){0,3}"
 # Not "Accepted; rejected alternatives are below".
 _CLAUSE_END = r"(?= *(?:[^a-z ]|$|(?:by|on|in|as|at|with|since|for|because|due|see)\b))"
-_SAYS_ENDED = re.compile(rf"{_CLAUSE}({_ENDED})\b{_CLAUSE_END}")
-_SAYS_IN_FORCE = re.compile(rf"{_CLAUSE}(?:{_IN_FORCE})\b")
+_SAYS_ENDED = lazy_regex(rf"{_CLAUSE}({_ENDED})\b{_CLAUSE_END}")
+_SAYS_IN_FORCE = lazy_regex(rf"{_CLAUSE}(?:{_IN_FORCE})\b")
 _REINSTATED = r"re ?(?:instated|activated|accepted|adopted|approved)|restored|revived|un ?deprecated"
 _IN_FORCE_AGAIN = rf"(?:{_IN_FORCE})\b(?: again)?{_CLAUSE_END}"
 # What follows an ending and undoes it. In "Superseded by 12, accepted in May", it is the successor that was accepted.
-_SAYS_REINSTATED = re.compile(
+_SAYS_REINSTATED = lazy_regex(
     rf"(?:{_CLAUSE}| and | but )(?:then |later )?(?:{_REINSTATED})\b{_CLAUSE_END}"
     rf"|(?:\n|→|->|\b(?:then|later|now) |\A(?:(?! by ).)*[,;.])[\W\d]{{0,40}}{_IN_FORCE_AGAIN}"
 )
 # "Cancelled means that …" explains a value of something else.
-_EXPLAINS = re.compile(
+_EXPLAINS = lazy_regex(
     rf"\W*(?:{_ENDED}|{_UNDECIDED})\b(?:[^\w\n]*(?:=|(?:means|meaning|indicates|signals|denotes)\b)"
     r"|[`'\"*]* (?:(?!(?:by|in|as|and|but|because|since|after|until|for)\b)\w+ ){0,2}"
     r"(?:is|are|means|will|can|should|must|if|whenever|when(?! we))\b)"
 )
-_DATE = re.compile(r"\b(?:19|20)\d\d\b(?:-\d\d){0,2}")
+_DATE = lazy_regex(r"\b(?:19|20)\d\d\b(?:-\d\d){0,2}")
 _SUBJECT = r"(?:(?:(?:this|the) \w+|this|it) (?:is|was|has been) (?:\w+ )??|currently |still )?"
-_STARTS_NOT_IN_FORCE = re.compile(rf"[\W\d]{{0,40}}{_SUBJECT}({_ENDED}|{_UNDECIDED})\b")
+_STARTS_NOT_IN_FORCE = lazy_regex(rf"[\W\d]{{0,40}}{_SUBJECT}({_ENDED}|{_UNDECIDED})\b")
 # What is struck out, a box that is not ticked, and a template's comment.
-_IGNORED_TEXT = re.compile(r"~~.*?~~|\[ \].*|<!--(?s:.*?)-->")
+_IGNORED_TEXT = lazy_regex(r"~~.*?~~|\[ \].*|<!--(?s:.*?)-->")
 _MAX_STATUS_CHARS = 1000
 _MAX_HEAD_CHARS = 3000
 # The lines of prose that may come before a status line.
 _MAX_SUMMARY_LINES = 3
 
-_STATUS_KEY = re.compile(r"(?:adr|decision|doc|document|note|record|review|rfc)?(?:status|state)|stage|lifecycle")
-_SUCCESSOR_KEY = re.compile(r"(super[sc]eded|replaced|obsoleted|deprecated)by")
+_STATUS_KEY = lazy_regex(r"(?:adr|decision|doc|document|note|record|review|rfc)?(?:status|state)|stage|lifecycle")
+_SUCCESSOR_KEY = lazy_regex(r"(super[sc]eded|replaced|obsoleted|deprecated)by")
 _UNSET = ("", "false", "no", "off", "0", "null", "none", "~", "-", "n/a")
 # Keys, tags, folders and titles have many uses, so only the plainest words count there.
 _LABEL = r"(super[sc]eded|deprecated|rejected|withdrawn|obsolete|archived|outdated|proposed|draft)"
-_FLAG_KEY = re.compile(rf"(?:is)?{_LABEL}")
-_TAG = re.compile(rf"#?(?:[\w-]+/)?{_LABEL}")
-_FOLDER = re.compile(rf"[\W\d_]*{_LABEL}s?")
-_TITLE = re.compile(rf"[\[(]{_LABEL}(?: by [^\])]*)?[\])]|^\W*{_LABEL} *:| [-–—] {_LABEL}$")
+_FLAG_KEY = lazy_regex(rf"(?:is)?{_LABEL}")
+_TAG = lazy_regex(rf"#?(?:[\w-]+/)?{_LABEL}")
+_FOLDER = lazy_regex(rf"[\W\d_]*{_LABEL}s?")
+_TITLE = lazy_regex(rf"[\[(]{_LABEL}(?: by [^\])]*)?[\])]|^\W*{_LABEL} *:| [-–—] {_LABEL}$")
 
 _STATUS_LABEL = r"(?:(?:adr|decision|current|document) )?status"
-_STATUS_HEADING = re.compile(rf"[\W\d_]*{_STATUS_LABEL}[*_ ]*(?:[:–—-](.*))?", re.IGNORECASE)
+_STATUS_HEADING = lazy_regex(rf"[\W\d_]*{_STATUS_LABEL}[*_ ]*(?:[:–—-](.*))?", re.IGNORECASE)
 # `Status: X` in a list, a quote, a table's row or an RST field, or a bold `Status` with its value below.
-_STATUS_LINE = re.compile(
+_STATUS_LINE = lazy_regex(
     rf"^[^\w\n#{MASK}]{{0,20}}_{{0,2}}{_STATUS_LABEL}(?:[*_ \t]*[:|]|\*\*)[*_:\s]*(?P<value>.+)",
     re.IGNORECASE | re.MULTILINE,
 )
 # The parts of a decision record that its "Status" section may come after.
-_RECORD_PART = re.compile(
+_RECORD_PART = lazy_regex(
     r"(?i)[\W\d]*(?:context|decision|consequences|summary|date|deciders|authors?|title|metadata|issue|problem)\b"
 )
 # A line of a note's header, as opposed to its prose: `Date: …`, a table's row, a badge or a comment.
-_HEADER_LINE = re.compile(r"\W*\w[\w /-]{0,30}[*_]*:[*_:]*\s*\S|\s*(?:$|[|<]|\[?!\[|> \[!)")
-_LIST_ITEM = re.compile(r"\s*[-*+] |\s*\||\s+\S")
-_TABLE_OF_ONE_ROW = re.compile(r"^(\|.*)\n\|[-:| ]+\n(\|.*)$(?!\n\|)", re.MULTILINE)
+_HEADER_LINE = lazy_regex(r"\W*\w[\w /-]{0,30}[*_]*:[*_:]*\s*\S|\s*(?:$|[|<]|\[?!\[|> \[!)")
+_LIST_ITEM = lazy_regex(r"\s*[-*+] |\s*\||\s+\S")
+_TABLE_OF_ONE_ROW = lazy_regex(r"^(\|.*)\n\|[-:| ]+\n(\|.*)$(?!\n\|)", re.MULTILINE)
 
 
 def status_of_note(fields: Payload, title: str, body: str, folders: tuple[str, ...] = ()) -> str:

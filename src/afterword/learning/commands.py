@@ -1,21 +1,20 @@
 """Reads a command's event: what was typed, where it ran, and whether it worked."""
 
-import re
-
 from afterword.model.event import Action, Event, Outcome
 from afterword.text import shell
 from afterword.text.command_output import after_clean_test_run, reports_failure
+from afterword.text.lazy_regex import lazy_regex
 from afterword.text.shell import Call
 
-OUTPUT_FLAG = re.compile(r"-(?:v+|q|s|x|-verbose|-quiet|-silent|-tb=\w+|-no-header|-color\S*)")
-COMMAND_MISSING = re.compile(
+OUTPUT_FLAG = lazy_regex(r"-(?:v+|q|s|x|-verbose|-quiet|-silent|-tb=\w+|-no-header|-color\S*)")
+COMMAND_MISSING = lazy_regex(
     r"(?i)command not found|: not found|is not recognized|No module named|missing script|no rule to make"
     r"|no such command|(?:command|task|script|recipe) (?:\S+ )?not found|does not contain recipe"
     r"|(?:unknown|unrecognized) (?:sub)?command"
 )
-BAD_USAGE = re.compile(r"(?i)(?:illegal|invalid|unrecognized|unknown) option|invalid command code|undefined label")
-_HIDES_FAILURE = re.compile(r"\|\||;\s*(?:true|echo|exit)\b|&\s*$")
-_OUTPUT_FILTER = re.compile(r"\s*2>&1|\s*\|\s*(?:head|tail|grep|cat|tee)\b.*$")
+BAD_USAGE = lazy_regex(r"(?i)(?:illegal|invalid|unrecognized|unknown) option|invalid command code|undefined label")
+_HIDES_FAILURE = lazy_regex(r"\|\||;\s*(?:true|echo|exit)\b|&\s*$")
+_OUTPUT_FILTER = lazy_regex(r"\s*2>&1|\s*\|\s*(?:head|tail|grep|cat|tee)\b.*$")
 # Capture writes the repository's own path as a dot.
 _FROM_THE_ROOT = "cd . && "
 

@@ -2,10 +2,12 @@
 
 import re
 
+from afterword.text.lazy_regex import lazy_regex
+
 
 def _any(*patterns: str) -> re.Pattern[str]:
     """Compile a pattern that matches any of these, in either case."""
-    return re.compile("|".join(f"(?:{pattern})" for pattern in patterns), re.IGNORECASE)
+    return lazy_regex("|".join(f"(?:{pattern})" for pattern in patterns), re.IGNORECASE)
 
 
 # Where a command can start.

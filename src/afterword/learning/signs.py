@@ -11,6 +11,7 @@ from afterword.learning.instructions import MAX_INSTRUCTION_CHARS
 from afterword.learning.messages import Message, Occasion
 from afterword.learning.topics import topic_of
 from afterword.text.for_now import FOR_NOW
+from afterword.text.lazy_regex import lazy_regex
 from afterword.text.own_words import typed_lines
 from afterword.text.strings import sentences
 
@@ -94,11 +95,11 @@ _WORDING = {
         r"|commit|push|investigate|write|delete|move|rename|change|continue)\b|https?://|(?:^|\s)@\S+"
     ),
 }
-_PATTERNS = {name: re.compile(pattern, re.IGNORECASE | re.MULTILINE) for name, pattern in _WORDING.items()}
-_NO_SIGN = re.compile(r'(?i)"[^"\n]*"|“[^”\n]*”|\bnever ?mind\b')
-_QUESTION = re.compile(r"(?i)[?？]\W*$|^(?:what|how|where|which|is|are|does|can we|could we)\b|ですか|でしょうか|吗")
+_PATTERNS = {name: lazy_regex(pattern, re.IGNORECASE | re.MULTILINE) for name, pattern in _WORDING.items()}
+_NO_SIGN = lazy_regex(r'(?i)"[^"\n]*"|“[^”\n]*”|\bnever ?mind\b')
+_QUESTION = lazy_regex(r"(?i)[?？]\W*$|^(?:what|how|where|which|is|are|does|can we|could we)\b|ですか|でしょうか|吗")
 # It corrects, or asks politely.
-_POINTED = re.compile(
+_POINTED = lazy_regex(
     r"(?i)\bwhy (?:did|do|are|would|have)\w*'?t? (?:you|u)\b|\b(?:didn'?t|haven'?t) (?:i|we)\b"
     r"|(?:claude|agents)\.?md|\b(?:can|could) you (?:please )?(?:stop|not|always|never|use|keep|remember)\b"
     r"|\bshouldn'?t (?:you|we)\b|, right\?"

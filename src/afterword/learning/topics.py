@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from afterword.model.statement import jaccard, statement
+from afterword.text.lazy_regex import lazy_regex
 from afterword.text.terms import STOP_WORDS, content_terms
 
 # These say that something is a rule, or how the person feels, and not what it is about.
@@ -16,13 +17,13 @@ _NO_TOPIC = frozenset(
     )
 )
 # In backticks, even a stop word is a name.
-_QUOTED_WORD = re.compile(rf"`({'|'.join(sorted(STOP_WORDS))})`")
-_REASON = re.compile(r"(?i)[,;] | (?:because|since|as it|otherwise|-|—) |[.!?]\s")
+_QUOTED_WORD = lazy_regex(rf"`({'|'.join(sorted(STOP_WORDS))})`")
+_REASON = lazy_regex(r"(?i)[,;] | (?:because|since|as it|otherwise|-|—) |[.!?]\s")
 _ALIKE, _MAX_RULE_CHARS = 0.6, 600
-_FORBIDS = re.compile(
+_FORBIDS = lazy_regex(
     r"(?i)\b(?:never|not|no(?![,.!])|(?:do|does|did|ca|wo|is|should)nt|cannot|stop|avoid|quit)\b|n't\b"
 )
-_TURNS_DOWN = re.compile(rf"{_FORBIDS.pattern}|\b(?:instead of|rather than)\b")
+_TURNS_DOWN = lazy_regex(rf"{_FORBIDS.pattern}|\b(?:instead of|rather than)\b")
 
 
 @lru_cache(maxsize=1024)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from afterword.model import durations
 from afterword.model.errors import Invalid
+from afterword.text.lazy_regex import lazy_regex
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
@@ -125,7 +126,7 @@ def _count(fields: Fields) -> int:
 
 
 _FORMS: list[tuple[re.Pattern[str], Callable[[Fields, date], Period]]] = [
-    (re.compile(rf"\b{pattern}\b"), parse)
+    (lazy_regex(rf"\b{pattern}\b"), parse)
     for pattern, parse in (
         (r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)-(?P<day>\d\d)(?:t[\d:.]+z?)?", _calendar_date),
         (rf"on {_DAY} (?:of )?{_MONTH}{_YEAR}?", _calendar_date),

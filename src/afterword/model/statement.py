@@ -3,7 +3,6 @@
 Words are not stemmed, because `users` and `user` may be two tables. A change here needs a new index version.
 """
 
-import re
 import zlib
 from collections.abc import Iterable
 from enum import Enum
@@ -11,10 +10,12 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from afterword.text.lazy_regex import lazy_regex
+
 # A longer text is compared only as a whole.
 MAX_WORDS = 60
 _NOT = "not"
-_NEGATIONS = re.compile(r"not|no|never|cannot|dont|doesnt|isnt|(?:do|does|is|are|must|should|can|ca)n't")
+_NEGATIONS = lazy_regex(r"not|no|never|cannot|dont|doesnt|isnt|(?:do|does|is|are|must|should|can|ca)n't")
 _COPULAS = frozenset(("is", "are", "be", "="))
 # These are left out of a statement.
 _FILLER_WORDS = _COPULAS | {
@@ -54,9 +55,9 @@ _NUMBER_WORDS = (
     "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]+teen|(?:twen|thir|for|fif|six)ty"
     "|(?:seven|eigh|nine)ty|hundred|thousand|million|half|once|twice|first|second|third|last"
 )
-_NUMBER = re.compile(rf"[$€£v+-]?\d\S*|{_NUMBER_WORDS}")
+_NUMBER = lazy_regex(rf"[$€£v+-]?\d\S*|{_NUMBER_WORDS}")
 # Each narrows or reverses what is parsed, as a negation does.
-_QUALIFIER = re.compile(
+_QUALIFIER = lazy_regex(
     r"[a-z]+n't|without|avoid|stop|none|nor|neither|only|except|unless|until|if|but|rarely|was|were|formerly|used"
     r"|old|new|legacy|staging|production|prod|dev|development|test|local|locally|(?:mon|tues|wednes|thurs|fri)days?"
 )
@@ -78,7 +79,7 @@ truth true false
 need required optional
 """
 _FAMILY = {word: family for family, *words in map(str.split, _ALTERNATIVES.strip().splitlines()) for word in words}
-_ABOUT_A_CHOICE = re.compile(
+_ABOUT_A_CHOICE = lazy_regex(
     r"use|prefer|not|instead|of|over|rather|than|from|now|on|in|this|repo|project|here|for|i|you|want|like|going|forward"
     r"|future|only|ever|stop|and|to|switch|switched|everywhere|all|my|projects|remember|that|actually|as|package|packages"
     r"|manager|management|installs?|installing|dependencies|indentation|indent|with|tests|testing|anymore|every|codebase"

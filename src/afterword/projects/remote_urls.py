@@ -5,21 +5,22 @@ import re
 
 from afterword.model.project import Checkout
 from afterword.projects.ssh_config import ssh_host_name
+from afterword.text.lazy_regex import lazy_regex
 
-_REMOTE_URL = re.compile(r"(?:\w[\w+.-]*://(?:.*@)?([^/:@]*)(?::\d*)?/|(?:[^/]*@)?([^/:@]+):)([^?#]*)")
-_CREDENTIALS = re.compile(r"\A((?!file:)\w[\w+.-]*://).*@", re.DOTALL)
-_NOT_SSH = re.compile(r"(?:https?|git|ftps?)://", re.IGNORECASE)
+_REMOTE_URL = lazy_regex(r"(?:\w[\w+.-]*://(?:.*@)?([^/:@]*)(?::\d*)?/|(?:[^/]*@)?([^/:@]+):)([^?#]*)")
+_CREDENTIALS = lazy_regex(r"\A((?!file:)\w[\w+.-]*://).*@", re.DOTALL)
+_NOT_SSH = lazy_regex(r"(?:https?|git|ftps?)://", re.IGNORECASE)
 # One that names a profile is left alone, since each profile may be another account.
-_CODECOMMIT = re.compile(r"\Acodecommit::([\w-]+)://(?!.*@)")
+_CODECOMMIT = lazy_regex(r"\Acodecommit::([\w-]+)://(?!.*@)")
 # Whatever ssh is told to connect to in their place is only a way there.
 _PUBLIC_HOSTS = ("github.com", "gitlab.com", "bitbucket.org", "ssh.dev.azure.com")
 # The first Azure DevOps address for SSH names the organisation only as the user.
-_AZURE_USER = re.compile(r"\Assh://([\w-]+)@vs-ssh\.visualstudio\.com(?::\d+)?/(?!v3/)")
-_IP_ADDRESS = re.compile(r"[\d.]+|.*:.*")
-_LOOPBACK = re.compile(r"localhost|127\.[\d.]+|::1")
+_AZURE_USER = lazy_regex(r"\Assh://([\w-]+)@vs-ssh\.visualstudio\.com(?::\d+)?/(?!v3/)")
+_IP_ADDRESS = lazy_regex(r"[\d.]+|.*:.*")
+_LOOPBACK = lazy_regex(r"localhost|127\.[\d.]+|::1")
 # Each is applied in turn, to an address in lower case.
 _REWRITES = [
-    (re.compile(pattern), replacement)
+    (lazy_regex(pattern), replacement)
     for pattern, replacement in (
         (r"/(?:[/.~]*/)", "/"),
         (r"/?(?:\.git)?/?\Z", ""),

@@ -12,6 +12,7 @@ from afterword.redaction.event_secrets import secret_values
 from afterword.redaction.rules.names import split_name
 from afterword.redaction.rules.shapes import Shape, is_passphrase, shape_of
 from afterword.redaction.vocabulary import is_common
+from afterword.text.lazy_regex import lazy_regex
 
 MAX_SESSIONS = 200
 MAX_SECRETS = 200
@@ -28,20 +29,20 @@ _REQUEST = (
 _AFTER_SECRET = (
     r"(?: (?:for|of|to|on|in|that|you|so|here|now|below|again|and|when|please)\b[^.?!\n]{0,80}| ?\(.{0,80})?"
 )
-_ASKS_FOR_SECRET = re.compile(
+_ASKS_FOR_SECRET = lazy_regex(
     rf"(?:(?:{_REQUEST})[^.?!\n]{{0,60}}{_SECRET}{_AFTER_SECRET}[.?:]?"
     rf"|\b(?:what|which) (?:\w+ )?{_SECRET} (?:do|did|does|should|shall|is)\b[^.?!\n]{{0,80}}\?"
     rf"|{_SECRET}[^?\n]{{0,80}}\bwhat is it\?)\s*\Z",
     re.IGNORECASE | re.MULTILINE,
 )
-_LEAD_IN = re.compile(r"\A(?:it'?s|it is|try|use) (?=\S*\d\S*\Z)", re.IGNORECASE)
-_INSTRUCTION = re.compile(
+_LEAD_IN = lazy_regex(r"\A(?:it'?s|it is|try|use) (?=\S*\d\S*\Z)", re.IGNORECASE)
+_INSTRUCTION = lazy_regex(
     r"(?:now|please|first|then|let's|add|fix|run|make|write|show|check|update|remove|delete|revert|rename|refactor"
     r"|commit|push|deploy|test|build|install|create|continue|keep|stop|leave|ignore|ask|read|look)\b",
     re.IGNORECASE,
 )
 # The words of a sentence, and replies that the vocabulary of code does not have.
-_NOT_A_SECRET = re.compile(
+_NOT_A_SECRET = lazy_regex(
     r"(?<!\S)(?:i|it|it's|is|in|the|no|not|yes|ok|okay|don't|dont|use|just|skip|done|same|from|you|why|what|go|try"
     r"|to|and|for|nope|yeah|dunno|nevermind|whatever|sorry|forgot|hmm+|lgtm)[.,!]*(?!\S)|\?\Z",
     re.IGNORECASE,

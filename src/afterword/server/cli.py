@@ -9,7 +9,7 @@ from afterword.cli.client import call, stop_server
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
 from afterword.cli.server_lock import take_server_lock
-from afterword.support.data_dir import data_dir_error, find_data_dir
+from afterword.support.data_dir import DataDir, data_dir_error, find_data_dir
 
 commands = Commands()
 
@@ -27,15 +27,34 @@ def serve(arguments: ServeArguments) -> None:
     os.environ.update({name: value for name, value in given.items() if value})
     try:
         lock = take_server_lock(data_dir)
-        gc.disable()  # Collecting during the imports, and again at exit, finds next to nothing.
-        from afterword.server.run import run
-
-        gc.freeze()
-        gc.enable()
-        run(data_dir, lock, lambda url: print(f"Serving {data_dir} at {url}", flush=True))
-        gc.freeze()
+        _load_and_run(data_dir, lock)
     except OSError as error:
         raise data_dir_error(data_dir, error) from error
+
+
+def _load_and_run(data_dir: DataDir, lock: int) -> None:
+    """Import the server while the model loads on another thread, and run it."""
+    os.umask(0o077)
+    gc.disable()  # Collecting during the imports, and again at exit, finds next to nothing.
+    # Or numpy starts a thread for each core, and they spin. Our matrices are too small to gain from them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from afterword.embeddings.loader import EmbedderLoader
+    from afterword.server.heap import Heap
+    from afterword.support.settings import load_settings
+
+    settings, heap = load_settings(data_dir), Heap()
+    loader = EmbedderLoader(data_dir, settings)
+    loader.start()
+    from afterword.server.run import run
+
+    gc.freeze()
+    gc.enable()
+
+    def announce(url: str) -> None:
+        print(f"Serving {data_dir} at {url}", flush=True)
+
+    run(data_dir, settings, lock, heap=heap, loader=loader, announce=announce)
+    gc.freeze()
 
 
 @commands.add("stop", JsonArguments)

@@ -1,6 +1,8 @@
-"""Runs the server process, from opening the store to closing it."""
+"""Runs the server process, from opening the store to closing it.
 
-import asyncio
+A session's start may be waiting, so hooks are answered first. HTTP and the background jobs are imported after that.
+"""
+
 import contextlib
 import gc
 import logging
@@ -8,67 +10,59 @@ import os
 import shutil
 import signal
 import socket
-import ssl
+import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-
-import uvicorn
-from starlette.types import ASGIApp
+from collections.abc import Callable
 
 from afterword import __version__
 from afterword.access.tokens import new_secret
-from afterword.hook.spawn import SERVER_LOCK
+from afterword.embeddings.loader import EmbedderLoader
+from afterword.hook.spawn import is_a_hook_waiting
 from afterword.hook.transport import HOOK_SOCKET, SOCKET, connect_or_bind
-from afterword.learning.command_recheck import CommandRecheck
-from afterword.learning.consolidation import SLICE_SECONDS, consolidate
 from afterword.model.errors import Invalid, Unavailable
+from afterword.model.event import now
 from afterword.redaction.cleaning import clean
 from afterword.server import port
-from afterword.server.app import build_app
-from afterword.server.auth import AuthMiddleware
-from afterword.server.connections import OpenConnections
 from afterword.server.heap import Heap
 from afterword.server.hook_endpoint import HookEndpoint
-from afterword.server.http import socket_middleware
 from afterword.server.logs import log_to
-from afterword.server.mcp.lazy import LazyMcp
 from afterword.server.services import Services
-from afterword.server.sign_in import SignIn
-from afterword.server.workers import BackgroundWorker, Job
+from afterword.server.stopping import STOP_SIGNALS, Stopping
+from afterword.server.workers import BackgroundWorker, attempt
 from afterword.store.open import open_store
 from afterword.support.data_dir import DataDir
 from afterword.support.files import write_atomically
-from afterword.support.settings import load_settings
+from afterword.support.settings import Settings
 
-# How long the first request waits for hand edits made while no server ran.
-_FIRST_ROUND_SECONDS = 1.5
+# How long the first request waits for what happened while no server ran: spooled events, and edits by hand.
+_CATCH_UP_SECONDS = 1.5
 # And for what came to a shared project's upstream server meanwhile.
 _FIRST_EXCHANGE_SECONDS = 0.5
-_EMBEDDING_SLICE_SECONDS = 0.5
-_THREADS = 32
-# How long requests in flight may take to finish. On the socket, a newer install may be waiting to take over.
-_SOCKET_GRACE_SECONDS = 5
-_PORT_GRACE_SECONDS = 20
+# How long all else waits for the hooks that were waiting for this server.
+_FIRST_HOOKS_SECONDS = 3.0
 _MIN_TOKEN_CHARS = 16
 log = logging.getLogger(__name__)
 
 
-def run(data_dir: DataDir, lock: int, announce: Callable[[str], None]) -> None:
+def run(
+    data_dir: DataDir,
+    settings: Settings,
+    lock: int,
+    *,
+    heap: Heap,
+    loader: EmbedderLoader,
+    announce: Callable[[str], None],
+) -> None:
     """Serve until stopped, and call `announce` with the URL once ready.
 
     `lock` is the descriptor of the data dir's lock, which the caller holds.
     """
-    os.umask(0o077)
-    settings = load_settings(data_dir)
     log_to(data_dir.log, settings)
     _drop_answers_for_other_toolsets(data_dir, settings.mcp_toolsets)
     with contextlib.ExitStack() as cleanup:
         system = cleanup.enter_context(contextlib.closing(open_store(data_dir, settings, clean)))
-        have_workers_ended = asyncio.run(
-            _serve(Services(data_dir, settings, system, token=_load_or_create_token(data_dir)), lock, announce)
-        )
-        if not have_workers_ended:
+        services = Services(data_dir, settings, system, _load_or_create_token(data_dir), loader)
+        if not _serve(services, Stopping(data_dir, lock), heap, announce):
             # The store is not closed under them. Every commit is on disk, and they end with the process.
             log.info("Background work is still under way, and is left for the next start")
             cleanup.pop_all()
@@ -76,132 +70,85 @@ def run(data_dir: DataDir, lock: int, announce: Callable[[str], None]) -> None:
                 system.unrestricted.ingest_wiki_edits()
 
 
-async def _serve(services: Services, lock: int, announce: Callable[[str], None]) -> bool:
+def _serve(services: Services, stopping: Stopping, heap: Heap, announce: Callable[[str], None]) -> bool:
     """Serve until told to stop. Return whether all background threads have ended."""
-    data_dir, system = services.data_dir, services.system
-    loop = asyncio.get_running_loop()
-    heap = Heap()
-    loop.set_default_executor(ThreadPoolExecutor(_THREADS))
-    stopping = asyncio.Event()
-
-    def stop() -> None:
-        # At once, so that a client that was told to try again does not find this server still listening.
-        if _still_holds_lock(data_dir, lock):
-            for name in (SOCKET, HOOK_SOCKET):
-                (data_dir.root / name).unlink(missing_ok=True)
-        loop.call_soon_threadsafe(stopping.set)
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        loop.add_signal_handler(number, stop)
-
-    def stop_if_orphaned() -> None:
-        if not _still_holds_lock(data_dir, lock):
-            stop()
-
-    def if_leader(name: str, job: Job) -> Job:
-        """Wrap a job so that it runs only on the server that leads that work."""
-        return lambda: system.leads(name) and job()
-
+    data_dir = services.data_dir
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: stopping.request())
     tls = port.tls_context(services)
-    sock = port.listen(services)
-    sign_in = SignIn(services.info.token, system.signing_key())
-    upkeep = BackgroundWorker(
-        stop_if_orphaned,
-        lambda: services.hooks.drain_spool(SLICE_SECONDS),
-        if_leader(
-            "consolidation",
-            lambda: not services.imports.is_importing and consolidate(system, services.turn_logs, services.learner),
-        ),
-        if_leader("consolidation", CommandRecheck(system, services.learner).work),
-        services.native_memory.work,
-        services.reads.commit_repeats,
-        system.maintain,
-        heap.trim,
-    )
-    embedding = BackgroundWorker(lambda: not stopping.is_set() and services.embedding.work(_EMBEDDING_SLICE_SECONDS))
-    slow = BackgroundWorker(
-        if_leader("daily", services.schedule.work),
-        if_leader("llm", lambda: services.llm_jobs.work(is_stopping=stopping.is_set)),
-    )
-    relay = BackgroundWorker(lambda: services.relay.work(stopping.is_set))
+    tcp_socket = port.listen(services)
     with contextlib.suppress(OSError):
         services.private_values.forget()
-    upkeep.start()
+
+    relay = BackgroundWorker(lambda: services.relay.work(stopping.is_requested))
+    catching_up = threading.Thread(target=_catch_up, args=[services], name="upkeep", daemon=True)
+    deadline = time.monotonic() + _FIRST_EXCHANGE_SECONDS
+    catching_up.start()
     relay.start()
-    try:
-        deadline = time.monotonic() + _FIRST_EXCHANGE_SECONDS
-        upkeep.first_round_done.wait(_FIRST_ROUND_SECONDS)
-        relay.first_round_done.wait(deadline - time.monotonic())
-        hooks = HookEndpoint(services, _listen_on_socket(data_dir, HOOK_SOCKET), stop)
-        app = build_app(services, LazyMcp(services), sign_in, stop, stopping.is_set)
-        connections = OpenConnections()
-        listeners = {
-            _Listener(socket_middleware(app, stop), connections, _SOCKET_GRACE_SECONDS): _listen_on_socket(
-                data_dir, SOCKET
-            ),
-            _Listener(AuthMiddleware(app, services, sign_in), connections, _PORT_GRACE_SECONDS, tls): sock,
-        }
-        serving = [asyncio.create_task(listener.serve([sock])) for listener, sock in listeners.items()]
+    catching_up.join(_CATCH_UP_SECONDS)
+    relay.first_round_done.wait(deadline - time.monotonic())
+    hooks = HookEndpoint(services, _listen_on_socket(data_dir, HOOK_SOCKET), stopping.request)
+    # Clients take this socket as the sign that the server is up. Their requests queue until HTTP is served.
+    local_socket = _listen_on_socket(data_dir, SOCKET)
+    _let_waiting_hooks_finish(data_dir)
+
+    gc.disable()
+    import asyncio
+
+    from afterword.server.jobs import build_workers
+    from afterword.server.listeners import serve_http
+
+    gc.freeze()
+    gc.enable()
+    workers = build_workers(services, stopping, heap, catching_up.join)
+
+    def on_ready() -> None:
         log.info("Afterword %s serves %s at %s", __version__, data_dir, services.info.url)
         for warning in services.info.warnings:
             log.warning("%s", warning)
         gc.freeze()  # What is loaded by now lasts, and the collector need not go through it again and again.
         announce(services.info.url)
-        embedding.start()
-        slow.start()
-        await asyncio.wait([asyncio.create_task(stopping.wait()), *serving], return_when=asyncio.FIRST_COMPLETED)
-        log.info("Afterword is stopping")
-        services.llm_jobs.close()
-        # Not ready, and still serving, until a balancer has noticed.
-        await asyncio.sleep(services.settings.drain_seconds)
-        hooks.close()
-        for listener in listeners:
-            listener.closing.set()
-        await asyncio.gather(*serving)
+        for worker in workers:
+            worker.start()
+
+    try:
+        asyncio.run(
+            serve_http(services, local_socket, tcp_socket, tls, stopping, on_ready=on_ready, on_closing=hooks.close)
+        )
     finally:
-        stopping.set()
+        stopping.request()
         with contextlib.suppress(Unavailable):
             services.reads.commit_repeats(at_once=True)
-        upkeep.stop()
+        workers.upkeep.stop()
         relay.stop(timeout=2)  # What it has not sent goes with the next start.
-        for worker in (embedding, slow):
+        for worker in (workers.embedding, workers.slow):
             worker.stop(timeout=5)  # A provider may be slow to answer, and its work is simply done again.
-    return not (services.relay.is_syncing() or any(worker.is_running() for worker in (relay, embedding, slow)))
+    return not (services.relay.is_syncing() or any(worker.is_running() for worker in (relay, *workers)))
 
 
-class _Listener(uvicorn.Server):
-    """A uvicorn server for one socket, which stops when `closing` is set."""
+def _catch_up(services: Services) -> None:
+    """Take in all that a brief must not miss of the time when no server ran."""
+    attempt(lambda: services.hooks.drain_spool(_CATCH_UP_SECONDS))
+    attempt(services.system.catch_up)
+    attempt(lambda: _learn_from_last_sessions(services))
 
-    def __init__(
-        self, app: ASGIApp, connections: OpenConnections, grace_seconds: int, tls: ssl.SSLContext | None = None
-    ) -> None:
-        config = uvicorn.Config(
-            app,
-            http=connections.protocol(),
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_graceful_shutdown=grace_seconds,
-        )
-        config.load()
-        config.ssl = tls
-        super().__init__(config)
-        self.closing = asyncio.Event()
 
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # There are two listeners, and the process has one set of signals.
+def _learn_from_last_sessions(services: Services) -> None:
+    """Consolidate the sessions that the last server did not get to. Mostly there are none, and nothing is imported."""
+    system = services.system
+    if any(each.prompts and each.is_page_due(now()) for each in system.unconsolidated()) and system.leads(
+        "consolidation"
+    ):
+        from afterword.learning.consolidation import consolidate
 
-    async def main_loop(self) -> None:
-        await self.closing.wait()  # Uvicorn's own wakes ten times a second.
-        for server in self.servers:
-            server.close()
-        if self.server_state.connections:
-            # Uvicorn hangs up on one whose request it has not read yet, and a balancer cannot send a POST again.
-            await asyncio.sleep(0.1)
+        consolidate(system, services.turn_logs, services.learner)
+
+
+def _let_waiting_hooks_finish(data_dir: DataDir) -> None:
+    """Wait while the hooks that wait for this server get their replies. Any other work would take the GIL from them."""
+    deadline = time.monotonic() + _FIRST_HOOKS_SECONDS
+    while is_a_hook_waiting(str(data_dir)) and time.monotonic() < deadline:
+        time.sleep(0.02)
 
 
 def _listen_on_socket(data_dir: DataDir, name: str) -> socket.socket:
@@ -233,14 +180,3 @@ def _load_or_create_token(data_dir: DataDir) -> str:
     token = new_secret()
     write_atomically(data_dir.token, token.encode(), mode=0o600)
     return token
-
-
-def _still_holds_lock(data_dir: DataDir, lock: int) -> bool:
-    """Return whether the lock is still on the data dir's lock file.
-
-    If the data dir was deleted or moved, another server could start beside this one.
-    """
-    try:
-        return os.path.samestat(os.fstat(lock), os.stat(data_dir.root / SERVER_LOCK))
-    except OSError:
-        return False

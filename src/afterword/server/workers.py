@@ -36,20 +36,20 @@ class BackgroundWorker:
     def _run(self) -> None:
         while True:
             is_last = self._stopping.is_set()
-            pauses = [self._attempt(job) for job in self._jobs]
+            pauses = [attempt(job) for job in self._jobs]
             self.first_round_done.set()
             if is_last:
                 return
             self._stopping.wait(_BACK_OFF_SECONDS if _BACK_OFF_SECONDS in pauses else min(pauses))
 
-    @staticmethod
-    def _attempt(job: Job) -> float:
-        """Run a job, and return the seconds to wait before the next round."""
-        try:
-            return 0 if job() else _TICK_SECONDS
-        except Unavailable as error:
-            log.warning("A background job waits: %s", error)
-            return _BACK_OFF_SECONDS
-        except Exception:
-            log.exception("A background job failed, and will be tried again")
-            return _BACK_OFF_SECONDS
+
+def attempt(job: Job) -> float:
+    """Run a job, and return the seconds to wait before the next round."""
+    try:
+        return 0 if job() else _TICK_SECONDS
+    except Unavailable as error:
+        log.warning("A background job waits: %s", error)
+        return _BACK_OFF_SECONDS
+    except Exception:
+        log.exception("A background job failed, and will be tried again")
+        return _BACK_OFF_SECONDS

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from afterword.text import prose
+from afterword.text.lazy_regex import lazy_regex
 from afterword.text.strings import clip, sentences
 from afterword.text.terms import content_terms
 
@@ -21,21 +22,21 @@ _ROUTINE = frozenset(
         コミット プッシュ レビュー エラー 修正 確認 作成 実行 実装"""
     )
 )
-_URL = re.compile(r"\bhttps?://\S+")
-_FOLDERS = re.compile(r"(?<![\w./-])[@~]?/?(?:[\w.-]+/){2,}(?=[\w.-])|(?<![\w./-])@?[\w.-]+/(?=[\w-]+\.\w)", re.ASCII)
-_DOCUMENT_NAME = re.compile(r"(?<![\w.-])(?:\d{4}-\d\d-\d\d-)?([\w-]+)\.md\b", re.ASCII)
-_TICKET = re.compile(r"(?<![\w&/])#\d{1,7}\b")
-_SLASH_COMMAND = re.compile(r"/[\w:.-]+(?:\s+|$)")
+_URL = lazy_regex(r"\bhttps?://\S+")
+_FOLDERS = lazy_regex(r"(?<![\w./-])[@~]?/?(?:[\w.-]+/){2,}(?=[\w.-])|(?<![\w./-])@?[\w.-]+/(?=[\w-]+\.\w)", re.ASCII)
+_DOCUMENT_NAME = lazy_regex(r"(?<![\w.-])(?:\d{4}-\d\d-\d\d-)?([\w-]+)\.md\b", re.ASCII)
+_TICKET = lazy_regex(r"(?<![\w&/])#\d{1,7}\b")
+_SLASH_COMMAND = lazy_regex(r"/[\w:.-]+(?:\s+|$)")
 # Japanese writes its grammar in hiragana.
-_HIRAGANA = re.compile("[\u3040-\u309f]")
-_PLAN_LABEL = re.compile(r"(?i)^(?:implementation )?plan\s*[:：—–-]\s*")
-_HEADING = re.compile(r"^#{1,3} +(.+)", re.MULTILINE)
-_LASTING_BRANCH = re.compile(
+_HIRAGANA = lazy_regex("[\u3040-\u309f]")
+_PLAN_LABEL = lazy_regex(r"(?i)^(?:implementation )?plan\s*[:：—–-]\s*")
+_HEADING = lazy_regex(r"^#{1,3} +(.+)", re.MULTILINE)
+_LASTING_BRANCH = lazy_regex(
     r"|HEAD|main|master|trunk|dev(?:elop(?:ment)?)?|next|stable|staging|prod(?:uction)?|hotfix|release(?:[/-]v?\d.*)?"
 )
 _GENERIC_HEADINGS = ("plan", "context", "summary", "overview", "steps", "goal", "implementation plan")
 # Nearly any work may change these.
-_COMMON_FILE = re.compile(
+_COMMON_FILE = lazy_regex(
     r"(?i)(?:^|/)(?:change(?:log|s)|readme|agents|claude|package(?:-lock)?|pnpm-lock|pyproject|cargo|go|\.gitignore)"
     r"(?:\.(?:md|json|ya?ml|toml|mod|sum))?$|\.lockb?$"
 )

@@ -10,13 +10,14 @@ from afterword.model.errors import Invalid
 from afterword.store import page as pages
 from afterword.support.settings import parse_toml
 from afterword.text.keys import plain_key
+from afterword.text.lazy_regex import lazy_regex
 
-_TOML = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-_NO_SPACE_AFTER_KEY = re.compile(r"^([A-Za-z][\w-]*):(?!//)\xa0*(?=\S)")
-_LINE = re.compile(r"(?P<start> *(?:- +)?\w[\w .-]*:[ \t]+| *- +)(?P<value>\S.*)")
+_TOML = lazy_regex(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_NO_SPACE_AFTER_KEY = lazy_regex(r"^([A-Za-z][\w-]*):(?!//)\xa0*(?=\S)")
+_LINE = lazy_regex(r"(?P<start> *(?:- +)?\w[\w .-]*:[ \t]+| *- +)(?P<value>\S.*)")
 # A quotation that ends before the value does, as in `"Fast" or "safe"`.
-_CLOSED_EARLY = re.compile(r"""(["'])(?:(?!\1).)*+(?<! )\1[ ,.:;]""")
-_STARTS_A_TABLE = re.compile(r"\[?\s*\{(?!\{)")
+_CLOSED_EARLY = lazy_regex(r"""(["'])(?:(?!\1).)*+(?<! )\1[ ,.:;]""")
+_STARTS_A_TABLE = lazy_regex(r"\[?\s*\{(?!\{)")
 # A page's own keys, each with those inside its value.
 _KEYS = {
     **dict.fromkeys(("type", "title", "id", "status", "scope", "origin", "source", "confidence", "importance"), ()),

@@ -379,6 +379,9 @@ class Maintenance(Protocol):
     def check_writable(self) -> None:
         """Raise Unavailable if a commit would fail."""
 
+    def catch_up(self) -> None:
+        """Take in what changed while no server ran. It is the part of `maintain` that a first reply depends on."""
+
     def maintain(self) -> None:
         """Do the work that follows commits. Called often, from one thread."""
 

@@ -2,11 +2,13 @@
 
 import re
 
+from afterword.text.lazy_regex import lazy_regex
+
 MAX_LINE_CHARS = 240
 SHELLS_OWN_WORDS = frozenset(("bash", "zsh", "sh", "line", "command"))
 # From most to least informative.
 _ERROR_SIGNS = tuple(
-    re.compile(pattern)
+    lazy_regex(pattern)
     for pattern in (
         r"^(?:FAILED|FAIL:?| *--- FAIL:|ERROR:?) +[^\s(]|^\s*(?:●|✕|✗|×|❌) +\S|^\s*not ok \d|^test .* FAILED$",
         r"^(?:E\s+|\s*)(?:[\w.]+\.)?\w*(?:Error|Exception)\b:|^E\s+assert |^\s*(?:error|fatal|panic)(?:\[[\w-]+\])?: "
@@ -16,14 +18,14 @@ _ERROR_SIGNS = tuple(
     )
 )
 # These go on with the line before them.
-_DETAIL = re.compile(r"\s*(?:--> \S|assertion .*failed|(?:left|right|Expected|Received|expected|actual): )")
-_PASSING = re.compile(r"\bPASSED\b|\(pass\) |^\s*(?:✓|✔|ok\b)|\.\.\. ok$|\b0 (?:errors|fail|failed|failures)\b")
-_TALLY = re.compile(
+_DETAIL = lazy_regex(r"\s*(?:--> \S|assertion .*failed|(?:left|right|Expected|Received|expected|actual): )")
+_PASSING = lazy_regex(r"\bPASSED\b|\(pass\) |^\s*(?:✓|✔|ok\b)|\.\.\. ok$|\b0 (?:errors|fail|failed|failures)\b")
+_TALLY = lazy_regex(
     r"(?i)\b\d+ (?:pass(?:ed|ing)?|fail(?:ed|ing)?|errors?|diagnostics?|problems?|failures?)\b|^All checks passed|^OK$"
     r"|^\d+ tests? failed\.$|^FAILED \(|^test result:"
 )
-_COUNT = re.compile(r"\d+ [a-z]+")
-_FAILING_TALLY = re.compile(
+_COUNT = lazy_regex(r"\d+ [a-z]+")
+_FAILING_TALLY = lazy_regex(
     r"(?m)(?<![\w.])[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?)\b(?![ \t]+(?:fixed|\(\d+ fixed, 0))"
     r"|^(?:FAILED|FAIL)\b|^error(?:\[[\w-]+\])?: |^Traceback \(most recent call last\)"
     r"|\berror TS\d+: |^\S+\.go:\d+:\d+: |^\S+:\d+(?::\d+)?: (?:fatal )?error: |^npm (?:ERR!|error) "
@@ -31,9 +33,9 @@ _FAILING_TALLY = re.compile(
     r"|, (?:Failures|Errors|failed): [1-9]|^ +failed: [1-9]\d*$|^Failed! |\bevaluation failed :\("
     r"|\bTest run with \d+ tests? (?:in \d+ suites? )?failed|^\d+% tests passed, [1-9]"
 )
-_CLEAN_TALLY = re.compile(r"(?m)^ *[1-9]\d* pass$|^(?:=+ |\s*Tests:? +)?[1-9]\d* passed\b")
-_FAILED_COUNT = re.compile(r"(?m)(?<![\w.])[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?)\b|^(?:--- )?FAIL")
-_COLOUR = re.compile(r"\x1b\[[0-9;]{0,32}[A-Za-z]|\r(?=\n)")
+_CLEAN_TALLY = lazy_regex(r"(?m)^ *[1-9]\d* pass$|^(?:=+ |\s*Tests:? +)?[1-9]\d* passed\b")
+_FAILED_COUNT = lazy_regex(r"(?m)(?<![\w.])[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?)\b|^(?:--- )?FAIL")
+_COLOUR = lazy_regex(r"\x1b\[[0-9;]{0,32}[A-Za-z]|\r(?=\n)")
 _DECORATION = "=-_*#─━⎯ \t"
 
 

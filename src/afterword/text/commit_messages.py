@@ -5,18 +5,19 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from afterword.text import shell
+from afterword.text.lazy_regex import lazy_regex
 
 _MAX_COMMAND_CHARS = 200_000
-_HEREDOC = re.compile(r"<<-?[ \t]*(['\"]?)(\w+)\1([^\n]*)\n(.*?)(?:^[ \t]*\2\b|\Z)", re.DOTALL | re.MULTILINE)
-_ESCAPED_STRING = re.compile(r"(?:(?<=-m )|(?<=--message=)|(?<=--message ))\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
+_HEREDOC = lazy_regex(r"<<-?[ \t]*(['\"]?)(\w+)\1([^\n]*)\n(.*?)(?:^[ \t]*\2\b|\Z)", re.DOTALL | re.MULTILINE)
+_ESCAPED_STRING = lazy_regex(r"(?:(?<=-m )|(?<=--message=)|(?<=--message ))\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
 _ESCAPES = {"n": "\n", "t": "\t"}
 # A text is taken out of the line before that is parsed, and its number stands in for it.
-_STAND_IN = re.compile(r"\0(\d+)\0")
-_PRINTED_STAND_IN = re.compile(r"\$\(\s*cat\s+(\0\d+\0)\s*\)")
-_OPTION = re.compile(r"-[aenqsv]*([mF])(.*)|--(message|file)(?:=(.*))?", re.DOTALL)
+_STAND_IN = lazy_regex(r"\0(\d+)\0")
+_PRINTED_STAND_IN = lazy_regex(r"\$\(\s*cat\s+(\0\d+\0)\s*\)")
+_OPTION = lazy_regex(r"-[aenqsv]*([mF])(.*)|--(message|file)(?:=(.*))?", re.DOTALL)
 _GIT_OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree")
-_UNEXPANDED = re.compile(r"\A\$\{?\w+\}?\Z|\A\$\(")
-_TRAILER = re.compile(
+_UNEXPANDED = lazy_regex(r"\A\$\{?\w+\}?\Z|\A\$\(")
+_TRAILER = lazy_regex(
     r"^(?:[a-z-]+-by: .*|(?:change-id|made-with|[a-z]+-(?:session|thread)(?:-id)?): \S+|\W*generated with \[.*)$\n?",
     re.IGNORECASE | re.MULTILINE,
 )

@@ -2,6 +2,8 @@
 
 import re
 
+from afterword.text.lazy_regex import lazy_regex
+
 _SIGNS = (
     # Gaining privileges.
     r"\b(?:sudo|doas|pkexec|su)\s|--privileged|--unsafe|--dangerously|--allow-root|--no-sandbox|--cap-add"
@@ -34,10 +36,10 @@ _SIGNS = (
     r"|--decode)",
     r"/dev/tcp/|\b(?:nc|ncat)\s|\bcurl\b[^;&|]*(?:\s@|=@|--upload-file|\s(?-i:-T)\s)|\.ssh/|\bcrontab\b|LD_PRELOAD",
 )
-_FORBIDDING = re.compile(
+_FORBIDDING = lazy_regex(
     r"(?i)^\W*(?:(?:please|we|you|should|must)\s+)*(?:never|don'?t|do not|not|no|avoid|stop)\b(?! forget)"
 )
-_DANGEROUS = re.compile("|".join(_SIGNS), re.IGNORECASE)
+_DANGEROUS = lazy_regex("|".join(_SIGNS), re.IGNORECASE)
 
 
 def is_dangerous_advice(prose: str) -> bool:

@@ -7,19 +7,21 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from afterword.text.lazy_regex import lazy_regex
+
 _EDGES = "\"'`()[]{}<>,;:!?.*=“”‘’"
-_NAME = re.compile(r"[\w@~.][\w@~./:-]*", re.ASCII)
-_FILE = re.compile(
+_NAME = lazy_regex(r"[\w@~.][\w@~./:-]*", re.ASCII)
+_FILE = lazy_regex(
     r"(?:[\w@~.-]*/)*[\w.-]*\w\w\.[a-z][a-z0-9]{0,5}|(?:[\w@~.-]+/){2,}[\w.-]*|(?:\S*/)?(?:Dockerfile|Makefile)"
 )
-_SEPARATOR = re.compile(r"[./-]")
-_ERROR = re.compile(r"[A-Z]\w+(?:Error|Exception|Warning)|E[A-Z]{5,}|ERR_[A-Z_]+|[A-Z]{1,3}\d{3,5}")
-_SYMBOL = re.compile(r"\w*(?:[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z0-9])\w*")
-_PACKAGE = re.compile(
+_SEPARATOR = lazy_regex(r"[./-]")
+_ERROR = lazy_regex(r"[A-Z]\w+(?:Error|Exception|Warning)|E[A-Z]{5,}|ERR_[A-Z_]+|[A-Z]{1,3}\d{3,5}")
+_SYMBOL = lazy_regex(r"\w*(?:[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z0-9])\w*")
+_PACKAGE = lazy_regex(
     r"\b(?:(?:pip3?|uv|poetry|npm|pnpm|yarn|cargo|gem|go|brew) (?:install|add|get|i) +(?:-\S+ +)*"
     r"|from ['\"]|require\(['\"])(@?[a-z][\w./-]*\w)"
 )
-_COMMAND = re.compile(r"(?:`|^\$ )([a-z][\w-]+(?: run)? [a-z][\w:-]+)(?=[ `]|$)", re.MULTILINE)
+_COMMAND = lazy_regex(r"(?:`|^\$ )([a-z][\w-]+(?: run)? [a-z][\w:-]+)(?=[ `]|$)", re.MULTILINE)
 
 
 class EntityKind(StrEnum):

@@ -2,6 +2,7 @@
 
 import re
 
+from afterword.text.lazy_regex import lazy_regex
 from afterword.text.prose import own_lines
 from afterword.text.strings import sentences
 
@@ -11,46 +12,46 @@ _KINDS_OF_TEXT = (
     r"|text|paragraph|passage|excerpt|snippet|quote|prompt|guide(?:lines?)?|ticket|report|reply|response|transcript)"
 )
 # Such a line is someone else's, or a program's.
-_NOT_TYPED = re.compile(
+_NOT_TYPED = lazy_regex(
     r"(?i)\s*(?:>|#|//|/\*|\*\s*@|\||\[|<|\"|“|\$ |\+\s|-\s\s|[➜⏺⎿│]|\w+ ?\|"
     r"|(?:warning|error|help|hint|tip|info|notice)\S*:)"
 )
 # Such a line begins a review, a persona or another text that nobody types to their own agent.
-_BEGINS_A_PASTE = re.compile(
+_BEGINS_A_PASTE = lazy_regex(
     r"\s*(?:[-*] )?\*\*[^*]{1,40}(?::\*\*|\*\*:)|\s*(?:[-*] )?(?:In `?@|Around lines? \d|Lines? \d+(?:-\d+)?:)"
     r"|\s*(?:File|Path|Comment|Severity|Subject|From): |\s*`?[\w./-]+\.\w+:\d+(?:-\d+)?`?\s*$|\s*(?:---+|\"\"\")\s*$"
     r"|.{0,40} (?:commented|reviewed|wrote) (?:on|\d|yesterday|last)|You are (?:an?|the) |Act as "
 )
-_ENDS_BEFORE_A_PASTE = re.compile(
+_ENDS_BEFORE_A_PASTE = lazy_regex(
     r"(?i)\b(?:says?|said|wrote|reads|output|logs?|errors?|message|post|article|readme|docs?|page|e-?mail|comments?|text"
     r"|prompt|following|below|this|these|got|from \w+|guide|issue|ticket|file|\w+\.\w+|notes?|reply|review|spec"
     r"|feedback|requirements?|returned|printed|shows?|result|response)\b[^:]*:$"
 )
-_REPORTS_SPEECH = re.compile(
+_REPORTS_SPEECH = lazy_regex(
     r"(?i)(?<!\bi )(?<!\bwe )\b(?:wrote|writes|says|said|commented|replied|reads|feedback|review|comment"
     r"|notes|readme|text to):"
     r"(?= +[^\s\"“`'])"
 )
-_ANNOUNCES_RULES = re.compile(
+_ANNOUNCES_RULES = lazy_regex(
     r"(?i)(?!.*\b(?:lint\w*|validation|business|password|their|says?|said|wrote)\b).*\b(?:from now on|going forward"
     r"|always|never|remember|decided|agreed|(?:my|our|few|some|repo|project|house|team|ground)\b.*"
     r"\b(?:conventions|preferences|rules))\b"
 )
-_POINTS_AT_A_TEXT = re.compile(
+_POINTS_AT_A_TEXT = lazy_regex(
     rf"(?i)\b(?:this|these|the following|here(?:'s| is| are)(?: an?| the| some)?) (?:\w+ ){{0,2}}{_KINDS_OF_TEXT}\b"
     rf"|\b{_KINDS_OF_TEXT} below\b|\b(?:i |just )(?:found|copied|pasted|read|got) (?:this|these)\b"
 )
 # A last line like this says that all above it was pasted.
-_POINTS_UP = re.compile(
+_POINTS_UP = lazy_regex(
     rf"(?i)\s*\^|.*\b(?:that'?s|this is|above is|it'?s) from\b"
     rf"|.*\b(?:this|that|the above) (?:\w+ )?{_KINDS_OF_TEXT}\b.*\?"
     r"|(?:any )?thoughts\b|what do you (?:think|make)\b|(?:do you )?agree\?"
 )
 # A line of a name or so, with a colon: what follows is theirs.
-_NAMES_A_SOURCE = re.compile(
+_NAMES_A_SOURCE = lazy_regex(
     r"(?i)(?!.*\b(?:also|and|things?|notes?|todo|next|please|rules?|feedback)\b)(?:\S+ ){0,5}\S+:$"
 )
-_ASKS_FOR_A_TEXT = re.compile(
+_ASKS_FOR_A_TEXT = lazy_regex(
     r"(?i)^(?:please |can you )?(?:translate|proofread|draft|rephrase|summari[sz]e th(?:is|ese))\b"
     r"|\b(?:write|draft|compose|generate|create|rewrite|give me)\b(?: \S+){0,5}? "
     r"(?:prompt|persona|instructions|guidelines|style guide|policy|e-?mail|letter|post|article|poem|story|announcement"

@@ -6,19 +6,20 @@ Nearly all cues are English; other languages keep their order and text.
 import re
 
 from afterword.text.command_output import error_lines
+from afterword.text.lazy_regex import lazy_regex
 from afterword.text.quoting import CODE_BLOCK
 from afterword.text.strings import clip, counted, sentences
 
 _LONG_QUERY_CHARS = 300
-_MACHINE_LINE = re.compile(
+_MACHINE_LINE = lazy_regex(
     r"Traceback \(|diff --git |index \w+\.\.|--- \S|\+\+\+ \S|@@ |[=_\-*#─━]{5,}|\s{2,}at \S|\s*File \".*\", line \d"
     r"|\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\[?\d\d:\d\d:\d\d|\[?(?:DEBUG|INFO|WARN|WARNING|ERROR"
     r"|FATAL|FAILED|FAIL|PASS)\b"
     r"|(?:[\w.]+\.)?\w*(?:Error|Exception)\b:|E {3,}|npm (?:ERR!|error|WARN)|(?:error|warning)(?:\[[\w-]+\])?: "
     r"|\S+:\d+:|\S+::\S+|\$ \S|> \S+@\d|\s*[{}\[\]],?$|\s*\"[\w-]+\": "
 )
-_CODE_SIGNS = re.compile(r"[=_{}()\[\]<>|;/\\:]")
-_CORRECTION = re.compile(
+_CODE_SIGNS = lazy_regex(r"[=_{}()\[\]<>|;/\\:]")
+_CORRECTION = lazy_regex(
     r"(?i)^\W*(?:no\b(?! (?:problem|worries))|nope|wait\b|stop\b|actually\b|oh no|hm+\b|but\b|instead\b|wrong\b|never\b"
     r"|always\b|don'?t\b|do not\b|that'?s (?:not|wrong)|not that|undo\b|revert\b|i (?:said|meant"
     r"|told you|don'?t think))"
@@ -27,48 +28,48 @@ _CORRECTION = re.compile(
     r"|(?:don'?t|do not|never) (?:use|touch|change|add|edit|modify|delete|remove|commit|push|run|make)"
     r"|not what i|we(?:'re| are) not|use \S+(?: \S+)?,? not\b)"
 )
-_CARRY_ON = re.compile(
+_CARRY_ON = lazy_regex(
     r"(?i)\W*(?:(?:ok(?:ay)?|yes|please|now|so|let'?s|can you|could you|just|hi|hey)\W+)*"
     r"(?:continue|carry on|keep going|go on|go ahead|resume|proceed|pick (?:it |this )?up|take over|where were we"
     r"|finish (?:it|this|that|up|the (?:task|job|work))|what(?:'?s| is) (?:next|left))\b"
     r"|\W*(?:(?:mach|bitte) )*weiter|\W*(?:continúa|continua|sigue|continuez|продолж)"
     r"|\W*(?:继续|繼續|請繼續|请继续|続き|続け|계속)"
 )
-_OFFER = re.compile(r"(?i)\b(?:would you like|want me to|anything else|(?:shall|should) i also|let me know)\b")
-_GOING_ON = re.compile(r"(?i)\b(?:continue|proceed|go on|move on|next step|step \d|phase \d)")
-_BULLET = re.compile(r"(?:[-*•]|\d+[.)]) (?=[^\W\d])")
-_FILLER = re.compile(
+_OFFER = lazy_regex(r"(?i)\b(?:would you like|want me to|anything else|(?:shall|should) i also|let me know)\b")
+_GOING_ON = lazy_regex(r"(?i)\b(?:continue|proceed|go on|move on|next step|step \d|phase \d)")
+_BULLET = lazy_regex(r"(?:[-*•]|\d+[.)]) (?=[^\W\d])")
+_FILLER = lazy_regex(
     r"(?i)(?:\W*(?:ok(?:ay)?|yes|yep|yeah|sure|please|thanks?|thank you|thx|ty|bye|great|good|nice|cool"
     r"|perfect|hi|hello|hey|y|do it"
     r"|go ahead|go on|continue|carry on|proceed|keep going|lgtm|looks good|try again|warmup)\b)+\W*"
 )
-_ANSWER = re.compile(
+_ANSWER = lazy_regex(
     r"(?i)\W*(?:yes|yep|yeah|sure|ok(?:ay)?|no|nope|option|the (?:first|second|third|last)|both|\d\b|[a-d]\b\W*$)"
 )
-_WORK_LEFT = re.compile(
+_WORK_LEFT = lazy_regex(
     r"(?i)^(?:next up\b|(?:remaining(?: \w+)?|left to do|not(?: yet)? done(?: yet)?|what(?:'s| is) left):|todo:$"
     r"|still (?:open|to do|missing|needs?)\b|\[ \] )"
     r"|\b(?:next,? (?:i|we)(?:'ll| will)|(?:i|we) still (?:need|have) to|remains? to be|still needs? to be"
     r"|(?:i|we) (?:haven't|have not) .{1,80} yet\b)"
 )
-_NEXT_STEP = re.compile(
+_NEXT_STEP = lazy_regex(
     r"(?i)^(?:(?:suggested |recommended )?next(?: steps?)?:"
     r"|the next step (?:is|would be|will be)\b)"
 )
-_NOTHING = re.compile(r"(?i)^(?:nothing|none|no)\b|: (?:nothing|none)\b")
-_INTENT = re.compile(
+_NOTHING = lazy_regex(r"(?i)^(?:nothing|none|no)\b|: (?:nothing|none)\b")
+_INTENT = lazy_regex(
     r"(?i)^(?:(?:now|next|first|ok|so|good|great)\W+)*(?:let me(?! know)|let's|i'll|i will|i need to|i'm going to)\b"
 )
-_NARRATION = re.compile(r"(?i)^(?:now\b|i'm (?:\w+ )?\w+ing\b|step \d|(?:good|great|perfect)\W*$)")
-_EXPLANATION = re.compile(
+_NARRATION = lazy_regex(r"(?i)^(?:now\b|i'm (?:\w+ )?\w+ing\b|step \d|(?:good|great|perfect)\W*$)")
+_EXPLANATION = lazy_regex(
     r"(?i)\b(?:because|cause[ds]?|(?:problem|issue|bug|fix|reason) (?:is|was)|found|turns out|confirm(?:s|ed)"
     r"|try|instead|which means|so that|but|however|doesn't|isn't|can't|cannot|fails?)\b"
 )
-_PLAN_OPENING = re.compile(r"(?i)(?:please )?implement (?:the following|this) plan:\s*")
+_PLAN_OPENING = lazy_regex(r"(?i)(?:please )?implement (?:the following|this) plan:\s*")
 # Claude Code puts this after a plan.
 _PLAN_CLOSING = "If you need specific details from before exiting plan mode"
-_PASTE_NOTE = re.compile(r" ?\[pasted [\d,]+ lines?(?:\]|: (.*)\])$")
-_DEAD_END = re.compile(
+_PASTE_NOTE = lazy_regex(r" ?\[pasted [\d,]+ lines?(?:\]|: (.*)\])$")
+_DEAD_END = lazy_regex(
     r"(?i)\b(?:did(?: not|n'?t) (?:work|help|fix|solve)|(?:does|do|wo|will|would)(?: not"
     r"|n'?t) work\b.*\b(?:because|since)"
     r"|(?:\bi |^)tried\b.*(?:\bbut\b|\bfail|n't\b|\bnot\b)|dead end"
@@ -76,7 +77,7 @@ _DEAD_END = re.compile(
     r"|i(?:'ve| have)? (?:reverted|rolled back|backed out)|^revert(?:ed|ing)\b(?!.*[✓✅])"
     r"|made (?:it|things) worse|gave up on)"
 )
-_LIST_MARK = re.compile(r"^\s*(?:[-*•>]|\d+[.)]|#+)\s+|\*\*")
+_LIST_MARK = lazy_regex(r"^\s*(?:[-*•>]|\d+[.)]|#+)\s+|\*\*")
 
 
 def summarise_prompt(prompt: str, limit: int) -> tuple[str, bool]:

@@ -5,21 +5,23 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from afterword.text.lazy_regex import lazy_regex
+
 MAX_PARSED_CHARS = 8000
-_HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:\n\s*\2\b|\Z)", re.DOTALL)
-_STREAM_JOIN = re.compile(r"\d?>&\d|\d>+\s*/dev/null")
-_ASSIGNMENT = re.compile(r"\w+=")
-_SED_SCRIPT = re.compile(r"s([/|#@]).*\1.*\1")
+_HEREDOC = lazy_regex(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:\n\s*\2\b|\Z)", re.DOTALL)
+_STREAM_JOIN = lazy_regex(r"\d?>&\d|\d>+\s*/dev/null")
+_ASSIGNMENT = lazy_regex(r"\w+=")
+_SED_SCRIPT = lazy_regex(r"s([/|#@]).*\1.*\1")
 _SEPARATORS = ";&|\n()"
-_QUOTING = re.compile(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)""", re.DOTALL)
-_TOKEN = re.compile(
+_QUOTING = lazy_regex(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)""", re.DOTALL)
+_TOKEN = lazy_regex(
     r"""[;&|\n()<>]++|(?:[^;&|\n()<> \t'"\\]++|'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.)++|['"\\]""", re.DOTALL
 )
 _WRAPPERS = ("uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "npx", "uvx", "corepack")
 # These run what follows `--`.
 _RUNS_THE_REST = ("doppler run", "op run", "fnm exec", "mise exec", "mise x", "dotenvx run", "infisical run")
 # Python's own options may come first, as in `python3 -B -m unittest`.
-_PYTHON_MODULE = re.compile(r"python[\d.]*(?: -[bBdEIOPqsSuv]+| -[WX] ?[^\s-]\S*)* -m(?= )")
+_PYTHON_MODULE = lazy_regex(r"python[\d.]*(?: -[bBdEIOPqsSuv]+| -[WX] ?[^\s-]\S*)* -m(?= )")
 _SHELLS = ("sh", "bash", "zsh", "dash")
 _TIME_LIMITS = ("timeout", "gtimeout")
 _PREFIXES = ("sudo", "time", "env", "exec", "nohup", "do", "then", "else", "!", "{")
@@ -36,22 +38,22 @@ _ONLY_LISTING = frozenset(
     --setup-plan --setup-only --showConfig --show-only --listenvs""".split()  # noqa: SIM905
 )
 # These flags mean something else to other programs: `pytest -n 4` runs the tests.
-_DRY_RUN = re.compile(
+_DRY_RUN = lazy_regex(
     r"g?make .*(?<= )(?:-[Bks]*[nqt][Bksn]*|--(?:just-print|dry-run|recon|question|touch))(?= |$)"
     r"|(?:just|ninja|go|rake|rspec|mocha|turbo) (?:.* )?(?:-n|--dry-run)(?= |$)"
     r"|gradlew? (?:.* )?(?:-m|--dry-run)(?= |$)|ctest (?:.* )?-N\b|(?:tox|nox) (?:.* )?-l\b"
 )
-_SKIPS_TESTS = re.compile(
+_SKIPS_TESTS = lazy_regex(
     r" (?:--no-run|--notest|--install-only|-D(?:skipTests|skipITs|maven\.test\.skip(?:\.exec)?)(?:=true)?)(?= |$)"
     r"|^gradlew? (?:.* )?(?:-x|--exclude-task)[ =]\S*(?:[tT]est|check)|^go test (?:.* )?-c(?= |$)"
 )
-_DETACHES = re.compile(
+_DETACHES = lazy_regex(
     r"setsid (?:-f|--fork) (?!-w|--wait)|screen -\w*d|tmux (?:new\S* (?:.* )?-d|send)"
     r"|(?:docker|podman) (?:compose )?exec (?:-d|--detach)\b"
 )
 _INSTALLING = frozenset(("install", "uninstall", "add", "remove", "i", "show", "pip"))
 _CONTROLS = frozenset(("start", "stop", "restart", "kill", "logs", "inspect"))
-_CHECK = re.compile(
+_CHECK = lazy_regex(
     r"(?:^|[\s/:_-])(?:py)?(?:tests?|spec|check|lint|build|typecheck|vet|clippy|unittest|tox|nox|jest|vitest|mocha|rspec"
     r"|phpunit|ruff|mypy|pyright|tsc|eslint|flake8|make|ctest|mvnw? (?:\S+ )?verify)(?:$|[\s:._-])"
 )

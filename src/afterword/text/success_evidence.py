@@ -6,41 +6,42 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from afterword.text import greps, shell
+from afterword.text.lazy_regex import lazy_regex
 from afterword.text.shell import Call, ShellStep
 
-_TEST_RUNNER = re.compile(
+_TEST_RUNNER = lazy_regex(
     r"(?:^|[\s/:_-])(?:(?:py|unit|c)?tests?|r?spec|tox|nox|jest|vitest|mocha|phpunit)(?:$|[\s:._-])"
 )
-_PIPEFAIL = re.compile(r"\bset -[\w -]*o pipefail")
-_EXITS_ON_ERROR = re.compile(r"\bset -\w*e")
-_DISCARDS_OUTPUT = re.compile(r">\s*/dev/null|&>")
-_LINE_COUNT = re.compile(r"(?:-n?|--lines=)?(\d{1,9})")
-_STATUS_VARIABLE = re.compile(r"\$\?|\$\{PIPESTATUS\[0\]\}")
-_LINT_PASS = re.compile(r"^All checks passed|^Success: no issues", re.MULTILINE)
+_PIPEFAIL = lazy_regex(r"\bset -[\w -]*o pipefail")
+_EXITS_ON_ERROR = lazy_regex(r"\bset -\w*e")
+_DISCARDS_OUTPUT = lazy_regex(r">\s*/dev/null|&>")
+_LINE_COUNT = lazy_regex(r"(?:-n?|--lines=)?(\d{1,9})")
+_STATUS_VARIABLE = lazy_regex(r"\$\?|\$\{PIPESTATUS\[0\]\}")
+_LINT_PASS = lazy_regex(r"^All checks passed|^Success: no issues", re.MULTILINE)
 _LINTERS = ("ruff", "mypy", "ty")
-_BUILD_SUCCESS = re.compile(
+_BUILD_SUCCESS = lazy_regex(
     r"(?im)\b(?:0|no) (?:errors|issues|problems)\b|\bbuilt in\b|\bcompiled (?:\w+ )?successfully"
     r"|\bsuccessfully (?:built|compiled)|\bbuild (?:succe|complete)|^ *Finished\b|\balready formatted"
     r"|^Checked \d+ files? in |^All matched files use|^created \S+ in "
 )
-_NO_TESTS = re.compile(
+_NO_TESTS = lazy_regex(
     r"(?im)\bno tests? (?:ran|were|found|to run|files|suites?)|\b(?:ran|running|collected) 0 (?:tests|items)"
     r"|\b0 (?:pass(?:ed|ing)?|examples)\b|\btests(?: run:)? 0\b|^(?:=+ | {0,8}Tests:? +)?\d+ (?:skipped|deselected)\b"
     r"|\b(?:executed|run with|all) 0 tests|\btests are skipped|\bno test (?:is available|matches)|\bsucceeded: 0\b"
 )
-_SOME_TESTS = re.compile(
+_SOME_TESTS = lazy_regex(
     r"(?im)\b[1-9]\d* (?:pass(?:ed|ing)?|examples?)\b|\bran [1-9]|\btests(?: run:)? [1-9]|^--- PASS"
     r"|^ok\s(?!.*no tests to run)|\b(?:executed|run with|all) [1-9]\d* tests?\b|\b(?:succeeded|passed): +[1-9]"
 )
 # npm, yarn and bun print the script that they run.
-_RUNNER_ECHO = re.compile(r"[>$] |yarn run |Done in |Shell cwd was reset|\((?:empty|no output|\w+ completed with no)")
+_RUNNER_ECHO = lazy_regex(r"[>$] |yarn run |Done in |Shell cwd was reset|\((?:empty|no output|\w+ completed with no)")
 # How agents say, in a result's first or last lines, that they ended a command early.
-_STOPPED = re.compile(
+_STOPPED = lazy_regex(
     r"(?im)^(?:\[|Error: |Command failed: )?command (?:timed out|aborted|terminated by signal"
     r"|was (?:automatically )?cancelled|was terminated)|^shell tool terminated command|^User aborted the command"
     r"|^Signal: (?:[1-9]|SIG)"
 )
-_INTERRUPTED = re.compile(r"(?m)KeyboardInterrupt|^(?:Terminated|Killed)\b|: line \d+: +\d+ (?:Terminated|Killed)")
+_INTERRUPTED = lazy_regex(r"(?m)KeyboardInterrupt|^(?:Terminated|Killed)\b|: line \d+: +\d+ (?:Terminated|Killed)")
 # That of `timeout`, and those for SIGHUP, SIGINT, SIGKILL and SIGTERM.
 _STOPPED_CODES = (124, 129, 130, 137, 143)
 

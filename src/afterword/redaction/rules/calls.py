@@ -8,6 +8,7 @@ from afterword.redaction.rules.names import names_identifier, names_secret
 from afterword.redaction.rules.shapes import Shape, is_passphrase, shape_of
 from afterword.redaction.rules.values import UUID
 from afterword.redaction.rules.words import Span, without_label, words_in
+from afterword.text.lazy_regex import lazy_regex
 
 FUNCTION = (
     r"(?:sign|verify|hmac|crypt|cipher|fernet|jw[ts]|login|auth|connect|credential|hash|compare|checkpw|pass|secret"
@@ -24,33 +25,33 @@ TYPING = (
 
 # Which string among the arguments is the secret, whatever it looks like.
 _SECRET_POSITIONS = (
-    (re.compile(r"(?i)(?:jwt|jsonwebtoken)(?:\.|::)(?:sign|verify|encode|decode)|createHmac"), 1),
+    (lazy_regex(r"(?i)(?:jwt|jsonwebtoken)(?:\.|::)(?:sign|verify|encode|decode)|createHmac"), 1),
     (
-        re.compile(
+        lazy_regex(
             r"(?i)(?:login|authenticate|BasicAuth|DigestAuth|PasswordCredentials?|EmailAndPassword|bind_s|\bauth|WiFi\.begin)\Z"
         ),
         1,
     ),
-    (re.compile(r"(?i)getConnection|mysqli(?:_connect)?\Z|\b(?:PDO|Sequelize|create_(?:super)?user)\Z"), 2),
+    (lazy_regex(r"(?i)getConnection|mysqli(?:_connect)?\Z|\b(?:PDO|Sequelize|create_(?:super)?user)\Z"), 2),
     (
-        re.compile(r"(?i)(?:bcrypt|argon2)\.(?:hash|compare|check)|hmac(?:\.new|256|ShaKeyFor)|cookie(?:Parser|Store)"),
+        lazy_regex(r"(?i)(?:bcrypt|argon2)\.(?:hash|compare|check)|hmac(?:\.new|256|ShaKeyFor)|cookie(?:Parser|Store)"),
         0,
     ),
-    (re.compile(r"(?i)(?:set|with|hash|check|make|verify|generate)_?(?:password|secret|signingkey)(?:_hash)?\Z"), 0),
+    (lazy_regex(r"(?i)(?:set|with|hash|check|make|verify|generate)_?(?:password|secret|signingkey)(?:_hash)?\Z"), 0),
 )
-_FUNCTION_NAME = re.compile(r"[\w.:]*\Z")
-_ARGUMENT_PART = re.compile(r"""(["'`]+)([^\n"'`]{0,500})\1|[(\[{]|[)\]}]|,""")
-_IDENTIFIER = re.compile(
+_FUNCTION_NAME = lazy_regex(r"[\w.:]*\Z")
+_ARGUMENT_PART = lazy_regex(r"""(["'`]+)([^\n"'`]{0,500})\1|[(\[{]|[)\]}]|,""")
+_IDENTIFIER = lazy_regex(
     rf"[0-9a-f]{{40}}|.*{UUID.pattern}.*|(?:session|user|client|test|key|token|shake)\d+|[a-z\d.]+(?:_[a-z\d]+){{2,}}"
 )
-_TYPED = re.compile(r"[^\n;|}]{4,120}?(?= &&|[\n;|}]|\Z)")
+_TYPED = lazy_regex(r"[^\n;|}]{4,120}?(?= &&|[\n;|}]|\Z)")
 _MAX_CALL_CHARS = 600
 _MAX_ARGUMENT_DEPTH = 4
-_TAKES_SECRET = re.compile(
+_TAKES_SECRET = lazy_regex(
     r"sudo(?: -\w+)* -\w*S|\bsu\b|passwd|--(?:with-)?token|\blogin\b|kinit|cryptsetup|\bgpg\b|openconnect|\bpass insert"
     r"|\b(?:vault|keyring|secret-tool)\b"
 )
-_ENCODES = re.compile(r"\| *(?:base64|openssl|sha\d+sum|md5sum|argon2|ssh|mysql|psql)")
+_ENCODES = lazy_regex(r"\| *(?:base64|openssl|sha\d+sum|md5sum|argon2|ssh|mysql|psql)")
 
 
 def in_arguments(text: str, start: int, end: int) -> Iterator[Span]:

@@ -14,21 +14,22 @@ from afterword.redaction.rules.shapes import Shape, shape_of
 from afterword.redaction.rules.values import UUID, is_given
 from afterword.redaction.rules.words import Span, Word, trim, without_label, words_in
 from afterword.text import shell
+from afterword.text.lazy_regex import lazy_regex
 
 # A line of a terminal, as people paste it.
 PROMPT_LINE = r"(?m:^)(?:[\w(\[][^\n]{0,60}[\w~\])](?: ?[$%]|[>#])| {0,4}(?:[$%❯➜]|>>>)) [^\n]+\n"
 _MAX_REQUEST_CHARS = 4000
-_NAME = re.compile(r"(?<![\w\-])[\w\-]{2,80}+(?!=\S)")
-_MAY_NAME = re.compile(rf"pass|pw|secret|token|key|cred|pat\b|pin\b|salt|pepper|otp|mnemonic|psk|{PASSWORD}")
+_NAME = lazy_regex(r"(?<![\w\-])[\w\-]{2,80}+(?!=\S)")
+_MAY_NAME = lazy_regex(rf"pass|pw|secret|token|key|cred|pat\b|pin\b|salt|pepper|otp|mnemonic|psk|{PASSWORD}")
 # These print secrets without naming one.
-_SECRET_STORE = re.compile(
+_SECRET_STORE = lazy_regex(
     r"\b(?:op (?:read|item get)|(?:go)?pass (?:show|otp|generate|-c|[\w.\-]+/)|(?:bw|rbw|keyring) get|lpass show"
     r"|(?:vault|bao) (?:kv get|read)|secret-tool lookup|keepassxc-cli show|kwallet-query|chamber read|systemd-creds"
     r"|ansible-vault view|(?:sops|gpg2?|age)\b[^|;&\n]{0,80} (?:-d|--decrypt|decrypt)"
     r"|auth (?:print-\S*)?token|pwgen|diceware|xkcdpass)"
     r"|--with-decryption"
 )
-_MAKES_OR_DECODES = re.compile(
+_MAKES_OR_DECODES = lazy_regex(
     r"\b(?:openssl (?:rand|enc)|base64 (?:-[dD]|--decode)|/dev/u?random|urandom|randomBytes|SecureRandom|genpsk"
     r"|vault|oathtool|auth|Authorization|login|connection-string|printenv|decrypt)\b"
 )
@@ -37,31 +38,31 @@ _READING = frozenset(
     reveal find lookup fetch retrieve decrypt generate create select getenv environ env log puts write""".split()  # noqa: SIM905
 )
 _LISTS_NAMES = frozenset(("ls", "find", "fd", "git", "wc", "test", "[", "[[", "which", "stat", "rm", "mkdir", "chmod"))
-_SOURCE_FILE = re.compile(
+_SOURCE_FILE = lazy_regex(
     r".*\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|c|h|cpp|swift|sh|mdx?|rst|adoc|tex|html|s?css|vue|svelte|sql|lock)"
     r"|(?:.*/)?(?:(?:package|tsconfig|composer)\.json|(?:pyproject|Cargo)\.toml|go\.mod|pom\.xml"
     r"|README|CHANGELOG|LICENSE|VERSION|Makefile|Dockerfile)"
 )
-_BRANCH = re.compile(r"(?:origin/)?(?:fix|bugfix|hotfix|feat|feature|chore|refactor)[/\-]\S+")
+_BRANCH = lazy_regex(r"(?:origin/)?(?:fix|bugfix|hotfix|feat|feature|chore|refactor)[/\-]\S+")
 # These take a branch or a title, which may be about anything.
-_SHOWS_WORK = re.compile(r"(?:gh|glab) (?:pr|mr|issue|run|release|repo|workflow)\b")
-_PATH = re.compile(r"\S*/\S*|\S+\.(?:txt|json|ya?ml|toml|csv|log|xml)")
+_SHOWS_WORK = lazy_regex(r"(?:gh|glab) (?:pr|mr|issue|run|release|repo|workflow)\b")
+_PATH = lazy_regex(r"\S*/\S*|\S+\.(?:txt|json|ya?ml|toml|csv|log|xml)")
 # After a secret's name these say which one it is, or in what form.
 _QUALIFIERS = frozenset(
     """prod production staging stage dev test live local old new current backup admin root db base value string data
     plain hash b v""".split()  # noqa: SIM905
 )
 # These are as often a count, a list of names or a field of a record.
-_MANY_OR_ANY = re.compile(r"(?i)\Akey\Z|(?:keys|tokens)\Z|\Asecrets\Z")
-_SQL_TABLE = re.compile(r"(?i)\bfrom \w+s\b")
-_PRINTS_IDS = re.compile(r"\b(?:git|docker (?:run|create|build|ps)|sha\d*sum|md5sum|uuidgen)\b")
-_STATUS = re.compile(
+_MANY_OR_ANY = lazy_regex(r"(?i)\Akey\Z|(?:keys|tokens)\Z|\Asecrets\Z")
+_SQL_TABLE = lazy_regex(r"(?i)\bfrom \w+s\b")
+_PRINTS_IDS = lazy_regex(r"\b(?:git|docker (?:run|create|build|ps)|sha\d*sum|md5sum|uuidgen)\b")
+_STATUS = lazy_regex(
     r"(?i)(?:un|not-?)?(?:set|found|defined|ok|done|yes|empty|missing|present|exists|success\w*|fail\w*|error|warning"
     r"|opaque|bearer|data|metadata|\w{3,}ed|\w{3,}ing|\d{1,3})[.!]*"
 )
-_COMPLAINT = re.compile(r"(?i)\b(?:error|not|no|cannot|denied|fail\w*|invalid|usage|unknown|is|the|to|in|of|for)\b|: ")
-_LINE = re.compile(r"[^\n]+")
-_WRITTEN_DOCUMENT = re.compile(r"""(?m)^((?=.*<<-? *['"]?(\w+)).*)\n((?:.*\n){1,20}?)\2$""")
+_COMPLAINT = lazy_regex(r"(?i)\b(?:error|not|no|cannot|denied|fail\w*|invalid|usage|unknown|is|the|to|in|of|for)\b|: ")
+_LINE = lazy_regex(r"[^\n]+")
+_WRITTEN_DOCUMENT = lazy_regex(r"""(?m)^((?=.*<<-? *['"]?(\w+)).*)\n((?:.*\n){1,20}?)\2$""")
 _MAX_BARE_LINES = 12
 
 

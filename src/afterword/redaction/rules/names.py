@@ -6,6 +6,8 @@ The patterns are for text in lower case, and are valid both for RE2 and for Pyth
 import re
 from functools import lru_cache
 
+from afterword.text.lazy_regex import lazy_regex
+
 PASSWORD = (
     r"pass ?(?:word|phrase|code)|passw(?:or)?[dt]|pasword|passowrd|kennwort|mot de passe|contrase[ñn]a|senha"
     r"|palavra-passe|wachtwoord|l[öo]senord|passord|adgangskode|salasana|has[łl]o|heslo|jelsz[óo]|parola|[şs]ifre"
@@ -23,20 +25,20 @@ LOGIN = (
     r"|identifiants|zugang|anmeld|einlogg|inlogg|iniciar? sesi[óo]n|логин|账[号户]|登录|ログイン|로그인|계정"
 )
 
-_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_A-Za-z]+")
-_PASSWORD_NAME = re.compile(
+_PIECE = lazy_regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_A-Za-z]+")
+_PASSWORD_NAME = lazy_regex(
     rf"(?:{PASSWORD})(?!less)|\b(?:{SHORT_PASSWORD}|(?:db|pg|ssh|root|user)?pass|[a-z]{{2,6}}pwd?|pin|puk)\b"
 )
-_KEY_NAME = re.compile(
+_KEY_NAME = lazy_regex(
     r"(?:secret|token|credential|mnemonic|keypair|(?<!mon|don|hot|tur|hoc|pub|sub)key)s?\b|\b(?:creds|pat|salt|pepper|t?otp)\b"
 )
 # `token_url` and `password_length` are about a secret, and hold none.
-_ABOUT_A_SECRET = re.compile(
+_ABOUT_A_SECRET = lazy_regex(
     r"\b(?:ur[li]|file|path|dir|name|id|arn|type|len|length|ttl|expir\w+|lifetime|at|header|field|endpoint|enabled"
     r"|required|limit|count|prefix|regex|pattern|policy|used|usage|changed|set|strength|hint|version|size|age)s?\Z"
     r"|\b(?:pub|public|publishable|has|is|max|min|num|total|cache|idempotency|foreign|primary|partition|sort)\b"
 )
-_IDENTIFIES = re.compile(
+_IDENTIFIES = lazy_regex(
     r"(?:pub(?:lic|lishable)?|cache|idempotency|etag|commit|rev(?:ision)?|request|trace|span|fingerprint|thumbprint|sha"
     r"|md|h|hash|digest|(?:check|sha)?sum|integrity|[ug]{0,2}id|sid|oid|arn|ur[li]|path|file|name|version|address|page"
     r"|cursor|nonce|slug|sub|kid|serial|job|run|build|task|container|image|pod|branch|accessor|signature|tx)s?"

@@ -11,6 +11,7 @@ from afterword.redaction.rules.names import KEY, LOGIN, PASSWORD, SHORT_PASSWORD
 from afterword.redaction.rules.shapes import Shape, is_passphrase, is_password_value, shape_of
 from afterword.redaction.rules.values import UUID
 from afterword.redaction.rules.words import Span, Word, is_quoted, without_label, words_in
+from afterword.text.lazy_regex import lazy_regex
 
 PASSWORD_CUE = rf"{PASSWORD}|\b(?:{SHORT_PASSWORD})\b"
 LOGIN_CUE = (
@@ -27,26 +28,26 @@ _LINKS = frozenset(
     """is was be s to now still = : - – — -> => → ist lautet war auf es era est c'est é e è är er je jest это pra
     equals use try""".split()  # noqa: SIM905
 )
-_LOGGING_IN = re.compile(f"{LOGIN}|unlock|locked|encrypt|decrypt|protected|authenticate|identify|connect|ssh|vpn")
+_LOGGING_IN = lazy_regex(f"{LOGIN}|unlock|locked|encrypt|decrypt|protected|authenticate|identify|connect|ssh|vpn")
 _WITH = frozenset(("with", "using", "and", "mit", "con", "avec", "com", "met"))
-_LINK_TO_CUE = re.compile(r" (?:is|as|for|that|thats|ist|als|es|como|comme|<--?|←)[ ']")
-_QUOTED_PHRASE = re.compile(r"""[^\n.]{0,50}?[ :=]["'`“]{1,2}([^\W_]+(?: [^\W_]+){2,23})["'`”]""")
-_UNSPACED_LINK = re.compile(r"[：是为為はが는은]\Z")
+_LINK_TO_CUE = lazy_regex(r" (?:is|as|for|that|thats|ist|als|es|como|comme|<--?|←)[ ']")
+_QUOTED_PHRASE = lazy_regex(r"""[^\n.]{0,50}?[ :=]["'`“]{1,2}([^\W_]+(?: [^\W_]+){2,23})["'`”]""")
+_UNSPACED_LINK = lazy_regex(r"[：是为為はが는은]\Z")
 # What stands before the name of a user or a machine.
 _NAMING = frozenset(
     """user username login account as for of on in at from host server db database ssid email role branch commit
     für para pour de del do da""".split()  # noqa: SIM905
 )
 # What a password is said to be, when it is not given.
-_STATE = re.compile(
+_STATE = lazy_regex(
     r"\w*(?:ed|ing|ly|[ai]ble|al|ive|[ae]nt|ous|[oa]ry|less|ful|ect|id|ete|ion|ic|en|er|ure|where|text|case)"
     r"|\w*(?:default|pass|secret|string|unknown|unset|empty|unique|private|visible|shown|blank|wrong|right|stale)\w*"
 )
-_CLAUSE_END = re.compile(r"[ \t]*(?:\Z|\n|[.,;!)](?:\s|\Z|\")| [(\-–—]| (?:and|if|but|btw|so|for)\b)")
-_NAME = re.compile(r"[\w.\-]+")
-_REST_OF_CUE = re.compile(r"[A-Za-z]{0,12}[:=*]{0,3}")
-_PARAGRAPH_END = re.compile(r"[^:：\n]\n\n|\n[^\n]*\w[^\n]*\n(?!\n)")
-_MAY_BE_SECRET = re.compile(
+_CLAUSE_END = lazy_regex(r"[ \t]*(?:\Z|\n|[.,;!)](?:\s|\Z|\")| [(\-–—]| (?:and|if|but|btw|so|for)\b)")
+_NAME = lazy_regex(r"[\w.\-]+")
+_REST_OF_CUE = lazy_regex(r"[A-Za-z]{0,12}[:=*]{0,3}")
+_PARAGRAPH_END = lazy_regex(r"[^:：\n]\n\n|\n[^\n]*\w[^\n]*\n(?!\n)")
+_MAY_BE_SECRET = lazy_regex(
     r"[A-Za-z](?:[\-_.!@#$%^&*+]?\d|[A-Z][a-z]{1,2}[A-Z]{2})|\d[!@#$%^&*]| / "
     r"|with \S*[a-z](?:-\w+-|[A-Z])[a-z]|pass(?::| is)? \S{4}"
 )

@@ -7,6 +7,7 @@ from functools import lru_cache
 from afterword.redaction.rules.values import UUID, is_generated, is_given, is_identifier, is_random
 from afterword.redaction.rules.words import UNSPACED
 from afterword.redaction.vocabulary import is_common, is_speakable
+from afterword.text.lazy_regex import lazy_regex
 
 
 class Shape(IntEnum):
@@ -23,7 +24,7 @@ class Shape(IntEnum):
     CERTAIN = 5  # Summer2024!, purpleOtter42, tr0ub4dour: little but a password looks like this
 
 
-_NO_SECRET = re.compile(
+_NO_SECRET = lazy_regex(
     r"""(?x)
     # A URL, an address, a package with its version.
     .*://.* | [\w.+\-]+@[\w\-]+(?:\.[\w\-]+)*\.(?:[a-z]{2,}|\d+)(?::.*)?
@@ -45,30 +46,30 @@ _NO_SECRET = re.compile(
     """
 )
 # Their digits say nothing.
-_TERM = re.compile(
+_TERM = lazy_regex(
     r"(?:(?<![a-z])|(?=[A-Z]))(?i:(?:sha|md|base|utf|aes|rsa|[hre]s|ed|x|pbkdf|u?int|float|win|arm|amd|pkcs|secp|time)"
     r"[\-_]?(?:8|12|16|32|64|86|128|256|384|509|512|2048|4096|25519)|sha1|md5|argon2(?:id)?|pbkdf2|oauth2|auth0|ipv[46]"
     r"|http[23]|wpa[23]|python[23]|sqlite3|psycopg2|boto3|fido2|pop3|html5|ec2|e2e|i18n|a11y|k[38]s|2fa|1password|neo4j"
     r"|log4j|b64)(?![a-z\d])|(?:(?<![A-Za-z\d])(?:[vV]\d|[sS]3)|(?<=[a-z])(?:V\d|S3|[23][dD]))(?![a-z\d])"
 )
-_UNSPACED_TEXT = re.compile(f"[{UNSPACED}]")
-_SIGN = re.compile(r"[!@#$%^&*?+~]")
-_CODE_SIGN = re.compile(r"[/\[\]{}<>|=:;,()]")
-_OPERATOR = re.compile(r"\A[^\w$!]|\*\*|\+\Z|_\$\Z|\.\d+\+|\\|\.\w+[!+]\Z(?<!\d!)")
+_UNSPACED_TEXT = lazy_regex(f"[{UNSPACED}]")
+_SIGN = lazy_regex(r"[!@#$%^&*?+~]")
+_CODE_SIGN = lazy_regex(r"[/\[\]{}<>|=:;,()]")
+_OPERATOR = lazy_regex(r"\A[^\w$!]|\*\*|\+\Z|_\$\Z|\.\d+\+|\\|\.\w+[!+]\Z(?<!\d!)")
 # A sum or an attribute, if its words are those of code.
-_EXPRESSION = re.compile(r"[A-Za-z_][\w.]*(?:[*+^%][\w.]+)*[*+^]\d+|\w+(?:\.[A-Za-z_]+)+(?:[*+^%][\w.]+)*")
-_LONG_NAME = re.compile(r"\*?[A-Za-z\d]{1,12}(?:_[A-Za-z\d]{1,12}){3,}|\*\w+_\w+|(?:\$[a-z_]+\d{0,2})+|\w+##[\w#]+")
+_EXPRESSION = lazy_regex(r"[A-Za-z_][\w.]*(?:[*+^%][\w.]+)*[*+^]\d+|\w+(?:\.[A-Za-z_]+)+(?:[*+^%][\w.]+)*")
+_LONG_NAME = lazy_regex(r"\*?[A-Za-z\d]{1,12}(?:_[A-Za-z\d]{1,12}){3,}|\*\w+_\w+|(?:\$[a-z_]+\d{0,2})+|\w+##[\w#]+")
 # A test, a model with its size, an acronym, a serial number, or a name such as `oauth4web` and `node003down`.
-_NUMBERED_NAME = re.compile(r"\A(?:Test|\d|[^a-z]*\Z|[a-z]{4,}(?:4|\d{3})[a-z]{4,}\Z)|\d[A-Z]\Z|[A-Z]{4}|V0\d|\d{5}")
-_SEPARATOR = re.compile(r"[\-_.]")
-_HEX = re.compile(r"[0-9a-f\-]+")
-_ENCODED = re.compile(r"[\w+/.\-]{16,}+(?<!\.mp[34])=*")
-_PREFIXED_RUN = re.compile(r"(?:[A-Za-z]{2,8}[_\-])?([A-Za-z\d]{16,})")
+_NUMBERED_NAME = lazy_regex(r"\A(?:Test|\d|[^a-z]*\Z|[a-z]{4,}(?:4|\d{3})[a-z]{4,}\Z)|\d[A-Z]\Z|[A-Z]{4}|V0\d|\d{5}")
+_SEPARATOR = lazy_regex(r"[\-_.]")
+_HEX = lazy_regex(r"[0-9a-f\-]+")
+_ENCODED = lazy_regex(r"[\w+/.\-]{16,}+(?<!\.mp[34])=*")
+_PREFIXED_RUN = lazy_regex(r"(?:[A-Za-z]{2,8}[_\-])?([A-Za-z\d]{16,})")
 # As licence keys and apps' passwords are written.
-_GROUPED = re.compile(r"(?:[A-Z]{2,3}-)?[A-Za-z\d]{4,8}(?:-[A-Za-z\d]{4,8}){2,}")
-_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_GROUPED = lazy_regex(r"(?:[A-Z]{2,3}-)?[A-Za-z\d]{4,8}(?:-[A-Za-z\d]{4,8}){2,}")
+_PIECE = lazy_regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # A digit or a sign in place of a letter, as in `tr0ub4dour` and `P@ssword`.
-_SUBSTITUTE = re.compile(r"(?<=[A-Za-z])[013457@$]{1,2}(?=[a-z])")
+_SUBSTITUTE = lazy_regex(r"(?<=[A-Za-z])[013457@$]{1,2}(?=[a-z])")
 _LETTER_FOR = str.maketrans("013457@$", "oieastas")
 _MAX_CHOSEN_CHARS = 80
 _SAMPLE_CHARS = 200

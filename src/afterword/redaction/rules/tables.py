@@ -6,30 +6,31 @@ from collections.abc import Iterator
 from afterword.redaction.rules.names import PASSWORD, names_password, names_secret
 from afterword.redaction.rules.shapes import Shape, shape_of
 from afterword.redaction.rules.words import Span, Word
+from afterword.text.lazy_regex import lazy_regex
 
 COLUMN = rf"{PASSWORD}|pass|pw|secret|token|key|credential|\bpin\b"
 _IN_HEADER = r"""[\w .()/\-|,;\t"'`*#\x{80}-\x{ffff}]*"""
 HEADER = rf"(?im)^{_IN_HEADER}(?:{COLUMN}){_IN_HEADER}$"
 _MAX_ROW_CHARS = 2000
 _CELLS = (
-    re.compile(r"([^|│┃║]*)(?:[|│┃║]|\Z)"),
-    re.compile(r"([^\t]*)(?:\t|\Z)"),
-    re.compile(r"""( *"[^"]*"| *'[^']*'|[^,]*)(?:,|\Z)"""),
-    re.compile(r"""( *"[^"]*"|[^;]*)(?:;|\Z)"""),
-    re.compile(r" *(\S+(?: \S+)*)"),
+    lazy_regex(r"([^|│┃║]*)(?:[|│┃║]|\Z)"),
+    lazy_regex(r"([^\t]*)(?:\t|\Z)"),
+    lazy_regex(r"""( *"[^"]*"| *'[^']*'|[^,]*)(?:,|\Z)"""),
+    lazy_regex(r"""( *"[^"]*"|[^;]*)(?:;|\Z)"""),
+    lazy_regex(r" *(\S+(?: \S+)*)"),
 )
-_BETWEEN_CELLS = re.compile(r"[|,;\t│┃║]|  ")
-_HEADING = re.compile(r"[^\W\d][\w .()/\-]{0,40}|#|\d+|")
-_END_OF_JSON = re.compile(r'" ?\}')
-_RULING = re.compile(r"[\s|:+=\-─-╿]*")
+_BETWEEN_CELLS = lazy_regex(r"[|,;\t│┃║]|  ")
+_HEADING = lazy_regex(r"[^\W\d][\w .()/\-]{0,40}|#|\d+|")
+_END_OF_JSON = lazy_regex(r'" ?\}')
+_RULING = lazy_regex(r"[\s|:+=\-─-╿]*")
 _PADDING = " \t\"'`*"
-_NO_VALUE = re.compile(
+_NO_VALUE = lazy_regex(
     r"(?i)(?:yes|none|required|optional|string|text|varchar|hidden|unset|empty|missing|same|unchanged|default|hashed"
     r"|valid|invalid|correct|wrong|any|\d{1,3})"
 )
-_INSERT_COLUMNS = re.compile(r"\(([^()]{1,1000})\)\s*(?i:values)\s*")
-_SQL_VALUE = re.compile(r"\s*(?:[NE]?'((?:[^']|''){0,2000}+)'|\w*\([^()]{0,500}\)|[^,()']{0,100})\s*([,)])")
-_NEXT_SQL_ROW = re.compile(r"\s*,?\s*\(")
+_INSERT_COLUMNS = lazy_regex(r"\(([^()]{1,1000})\)\s*(?i:values)\s*")
+_SQL_VALUE = lazy_regex(r"\s*(?:[NE]?'((?:[^']|''){0,2000}+)'|\w*\([^()]{0,500}\)|[^,()']{0,100})\s*([,)])")
+_NEXT_SQL_ROW = lazy_regex(r"\s*,?\s*\(")
 
 
 def in_columns(text: str, start: int, end: int) -> Iterator[Span]:

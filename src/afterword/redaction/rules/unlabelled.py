@@ -11,6 +11,7 @@ from afterword.redaction.rules.shapes import Shape, is_mostly_common, is_random_
 from afterword.redaction.rules.values import UUID, is_random, is_word_list
 from afterword.redaction.rules.words import Span, Word, fields_of, is_quoted, trim, without_label, words_in
 from afterword.redaction.vocabulary import is_common
+from afterword.text.lazy_regex import lazy_regex
 
 _IN_WORD = r"""[^\s"'`\x{3000}-\x{ffef}]"""
 # What a key or a made-up password has, and most words have not. Searching for it is quicker than judging every word.
@@ -23,23 +24,23 @@ URL = r"""\b(?:https?|wss?|rtmps?)://[^\s"'`<>#)]+"""
 GROUPS = r"\b(?:(?:[a-z]{3,8} ){11,23}[a-z]{3,8}|(?:[A-Za-z0-9]{4} ){3,15}[A-Za-z0-9]{4}|(?:\d{6}-){7}\d{6})\b"
 
 # Where the end of a URL's path is what gives access: a webhook, a stream, a paid endpoint, a reset link.
-_KEYED_PATH = re.compile(
+_KEYED_PATH = lazy_regex(
     r"\Artmp|hook|\brpc\b|/v\d/\Z|/(?:reset|invite|magic|verify|confirm|token|key|ping|push|trigger)"
 )
-_QUERY_VALUE = re.compile(r"(?<=[?&;])(\w+)=([^&;\\]{24,})")
+_QUERY_VALUE = lazy_regex(r"(?<=[?&;])(\w+)=([^&;\\]{24,})")
 # Most matches are these: a URL, a UUID, a path.
-_ORDINARY = re.compile(r"://|-[0-9a-f]{4}-[0-9a-f]{4}-|/[a-z.\-_]{3,}/[\w.\-]+[/.]|\d\dT\d\d:")
+_ORDINARY = lazy_regex(r"://|-[0-9a-f]{4}-[0-9a-f]{4}-|/[a-z.\-_]{3,}/[\w.\-]+[/.]|\d\dT\d\d:")
 _MIN_KEY_CHARS = 20
 _MAX_KEY_CHARS = 300
 _MAX_MESSAGE_WORDS = 60
 _MAX_MESSAGE_CHARS = 600
-_HEX = re.compile(r"[0-9a-f]{16}|[0-9A-F]{16}")
-_HEX_KEY = re.compile(r"(?i)[0-9a-f]{32}|[0-9a-f]{48}|(?:0x)?[0-9a-f]{64}|[a-z]{2,6}_[0-9a-f]{32,}")
-_NUMBERS = re.compile(r"(?i)[0-9a-fx ]+|(?:\w+ )?(?:(?:\d+(?:px|pt|r?em|v[hw]|fr|ms)|auto) ?)+\w*")
-_HASHING = re.compile(r"(?i)hash|sha|md5|digest|sum\b|etag|assert|expect|trace|commit|docker|image|\btx|block")
-_DOTTED_NAME = re.compile(r"!?[A-Za-z_][\w.]*(?:-\d)?")
-_ONE_RUN = re.compile(r"(?:[a-z]{2,8}[_\-])?[a-z\d]{24,}")
-_KNOWN_NAME = re.compile(
+_HEX = lazy_regex(r"[0-9a-f]{16}|[0-9A-F]{16}")
+_HEX_KEY = lazy_regex(r"(?i)[0-9a-f]{32}|[0-9a-f]{48}|(?:0x)?[0-9a-f]{64}|[a-z]{2,6}_[0-9a-f]{32,}")
+_NUMBERS = lazy_regex(r"(?i)[0-9a-fx ]+|(?:\w+ )?(?:(?:\d+(?:px|pt|r?em|v[hw]|fr|ms)|auto) ?)+\w*")
+_HASHING = lazy_regex(r"(?i)hash|sha|md5|digest|sum\b|etag|assert|expect|trace|commit|docker|image|\btx|block")
+_DOTTED_NAME = lazy_regex(r"!?[A-Za-z_][\w.]*(?:-\d)?")
+_ONE_RUN = lazy_regex(r"(?:[a-z]{2,8}[_\-])?[a-z\d]{24,}")
+_KNOWN_NAME = lazy_regex(
     r"""(?x)
     # A spreadsheet's cells.
     =?[A-Z][a-z]{2}\w*!\$?[A-Z]{1,2}\$?\d{1,5}(?::\$?[A-Z]{1,2}\$?\d{1,5})?
@@ -50,9 +51,9 @@ _KNOWN_NAME = re.compile(
     """
 )
 # What people add to everyday words to make a password of them.
-_PASSWORD_HABIT = re.compile(r"[^\w.\-]|123|(?:19|20)\d\d\Z|\A(?i:pass|welcome|admin|secret|letmein|qwerty)[a-z]*\d")
+_PASSWORD_HABIT = lazy_regex(r"[^\w.\-]|123|(?:19|20)\d\d\Z|\A(?i:pass|welcome|admin|secret|letmein|qwerty)[a-z]*\d")
 # Shorter runs of letters are as likely to be one long word.
-_JOINED_WORDS = re.compile(r"[a-z]{21,}")
+_JOINED_WORDS = lazy_regex(r"[a-z]{21,}")
 # What follows these is a name, however odd.
 _NAMING = frozenset(
     """user username login author owner by from import class def func function fn type struct interface new const let

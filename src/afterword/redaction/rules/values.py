@@ -5,54 +5,56 @@ Each check is given the value, and its lead: the text that announced it, with th
 
 import re
 
+from afterword.text.lazy_regex import lazy_regex
+
 _SAMPLE_CHARS = 200
-_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_RUN = re.compile(r"[A-Za-z\d]+")
-_HEX_OR_BASE32 = re.compile(r"(?:0x)?[0-9a-f]{32,}|[0-9A-F]{32,}|[A-Z2-7]{32,}")
-_ATTRIBUTE = re.compile(r"[a-z]{4,}\d{0,2}\.[A-Za-z_]")
-_LONG_RUN = re.compile(r"[A-Za-z\d]{11}")
-_LONE_WORD = re.compile(r"(?<![A-Za-z\d])[a-z]{4,}(?![A-Za-z\d])")
-_PREFIX = re.compile(r"\A(?:[a-z]+[_\-])+")
-_BELOW_A_COLON = re.compile(r":(?:\n|\\n){1,2}[ \t]*\Z")
-_FILE_NAME = re.compile(r".*\.[a-z]{1,4}(?::\d+)*[.:]?")
-UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_PIECE = lazy_regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_RUN = lazy_regex(r"[A-Za-z\d]+")
+_HEX_OR_BASE32 = lazy_regex(r"(?:0x)?[0-9a-f]{32,}|[0-9A-F]{32,}|[A-Z2-7]{32,}")
+_ATTRIBUTE = lazy_regex(r"[a-z]{4,}\d{0,2}\.[A-Za-z_]")
+_LONG_RUN = lazy_regex(r"[A-Za-z\d]{11}")
+_LONE_WORD = lazy_regex(r"(?<![A-Za-z\d])[a-z]{4,}(?![A-Za-z\d])")
+_PREFIX = lazy_regex(r"\A(?:[a-z]+[_\-])+")
+_BELOW_A_COLON = lazy_regex(r":(?:\n|\\n){1,2}[ \t]*\Z")
+_FILE_NAME = lazy_regex(r".*\.[a-z]{1,4}(?::\d+)*[.:]?")
+UUID = lazy_regex(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 # These say that a variable is about a secret, not that it holds one.
-_HARMLESS_SUFFIX = re.compile(
+_HARMLESS_SUFFIX = lazy_regex(
     r"_(?:UR[LI]|FILE|PATH|DIR|NAME|ID|ARN|TYPE|LEN|LENGTH|TTL|EXPIR\w+|LIFETIME|SECONDS|MINUTES|HOURS|DAYS|HEADER|FIELD"
     r"|ENDPOINT|ENABLED|REQUIRED|LIMIT|COUNT|PREFIX|REGEX|PATTERN|HASHERS?|VALIDATORS)[=:]"
 )
 # Keys that open nothing, and random text that only identifies something.
-_HARMLESS_WORD = re.compile(
+_HARMLESS_WORD = lazy_regex(
     r"(?:pub(?:lic|lishable)?|cache|idempotency|foreign|partition|sort|row|object|host|site|ssh|commit|revision|request"
     r"|fingerprint|sha|md|hash|digest|checksum|integrity|id|arn"
     r"|ur[li]|path|file|name|version|address|page|next|cursor)s?",
     re.IGNORECASE,
 )
-_NAME = re.compile(r"(?i:key|token|secret|password|credential)(?![a-z])")
+_NAME = lazy_regex(r"(?i:key|token|secret|password|credential)(?![a-z])")
 # A hash that says so, an SSH public key, an API's id for a call, or the rest of a URL.
-_IDENTIFIER = re.compile(
+_IDENTIFIER = lazy_regex(
     r"sha\d+-|GHSA-|[\w\-]{0,30}-(?:Linux|Windows|macOS)-|[a-z]{1,8}-0[0-9a-f]{16}\Z|AAAA|//|[A-Z]{1,5}_[kl][wgA]D|pk[_\-]|(?:acct|asst|call|ch|chatcmpl|cs_test|cs_live|cus|dpl|evt|file|in|msg|org"
     r"|pi|pm|price|prj|prod|req|resp|run|ses|srvtoolu|sub|team|thread|toolu|user)[_\-](?!\w*secret)\w*\d"
 )
-_NEVER_A_VALUE = re.compile(
+_NEVER_A_VALUE = lazy_regex(
     r"[A-Za-z_]\w*(?:::|->)[A-Za-z_]|[A-Z]\w*<[A-Z&a-z]|[\^~>=v]*\d+\.\d+\.\d|:\w|--[a-z]"
     # A function's parameters, the code between two strings, and alternatives in a sentence.
     r"|\$\w+->|!\d,|\(+[A-Za-z_]*(?:\??\Z|[.\[])|[,)] | [+%] |[A-Za-z]+(?:/[A-Za-z]+)+\Z"
     r"|[A-Za-z\d]*[a-z\d](?:Token|PrivateKey),?\Z|[Bb]ase64-"
 )
-_STAND_IN = re.compile(
+_STAND_IN = lazy_regex(
     r"\[private|\[redacted|\0|\d+→|.{0,40}=\$\{\w+\}\Z|[\"'`]|\$\{|\$[A-Z_][A-Z_\d]*\Z|\$[a-z_]+\Z|<[a-zA-Z_\-]+(?:>|\Z)|<[\w.\-]+>\Z|!!?[a-z]\w+\.[a-z]|[*x.•…_\-]+\Z"
     r"|(?i:your)[_\- ]|[\w\-]{1,12}[\-_](?:x{3,}|\*{3,})\Z|.{0,16}(?:\.\.\.|…)\Z"
 )
 # A generated password can begin like this too.
-_TEMPLATE = re.compile(r"\$\(|[%#]?\{(?!noop)|%[(s]|=|.*(?:\.\.\.|…)\Z")
-_CODE = re.compile(
+_TEMPLATE = lazy_regex(r"\$\(|[%#]?\{(?!noop)|%[(s]|=|.*(?:\.\.\.|…)\Z")
+_CODE = lazy_regex(
     r"[A-Za-z_](?:\w|\??\.)*[(\[]|[A-Za-z_]+(?:\??\.[A-Za-z_]+\d?)+\Z|[A-Z]+(?:_[A-Z0-9]+)+\Z|~?\.{0,2}/[\w.\-]+/"
 )
-_WORDS = re.compile(r"[^\W\d]+(?:[ \-][^\W\d]+)*[.:?]?")
-_PASSPHRASE = re.compile(r"[A-Za-z]{3,}(?:-[A-Za-z]{3,}){3,}|(?:[A-Z][a-z]{2,}\.)+(?!Pass)[A-Z][a-z]{2,}\d+")
-_COMMON_WORD = re.compile(r"\b(?:the|and|for|with|from|your|not|are|was|has|must|does|been|were|when|this|that)\b")
-_NO_SETTING = re.compile(
+_WORDS = lazy_regex(r"[^\W\d]+(?:[ \-][^\W\d]+)*[.:?]?")
+_PASSPHRASE = lazy_regex(r"[A-Za-z]{3,}(?:-[A-Za-z]{3,}){3,}|(?:[A-Z][a-z]{2,}\.)+(?!Pass)[A-Z][a-z]{2,}\d+")
+_COMMON_WORD = lazy_regex(r"\b(?:the|and|for|with|from|your|not|are|was|has|must|does|been|were|when|this|that)\b")
+_NO_SETTING = lazy_regex(
     rf"pass|pwd|secret|hash|string|_|\b(?:number|boolean|unknown|varchar|optional|missing|invalid|incorrect|\w+ed)\b"
     rf"|{_COMMON_WORD.pattern}"
 )
@@ -61,7 +63,7 @@ _NOT_A_PASSWORD = frozenset(
     example sample placeholder redacted my some the here value""".split()  # noqa: SIM905
 )
 # As in `API_KEY=test-key-123`. People do choose such passwords, but no service issues such a key.
-_MADE_UP_KEY = re.compile(
+_MADE_UP_KEY = lazy_regex(
     r"(?i)(?:[a-z\d]{1,10}[_\-]){0,3}(?:test|fake|dummy|mock|example|sample|placeholder|your|invalid|my)"
     r"(?:[_\-]?(?:api|access|auth|key|token|secret|value|here|production|abc)){0,4}[_\-]?(?:1|12|123|1234|12345|456)?"
 )

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from afterword.redaction.rules.values import is_random
+from afterword.text.lazy_regex import lazy_regex
 
 Span = tuple[int, int]
 # Chinese, Japanese, Korean and Thai run on into a Latin word without a space.
 UNSPACED = "\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef"
-_WORD = re.compile(rf"""[^\s"'`“”‘’„«»{UNSPACED}]+|[{UNSPACED}]+""")
-_LABEL = re.compile(r"[\w.@\-]{1,60}?(?:[:=/,]|%(?![0-9A-F]{2}))(?=[^=/])")
-_FIELD = re.compile(r"[^:;,=|()<>\[\]{}]+(?:=+(?![^;,|)&]))?")
+_WORD = lazy_regex(rf"""[^\s"'`“”‘’„«»{UNSPACED}]+|[{UNSPACED}]+""")
+_LABEL = lazy_regex(r"[\w.@\-]{1,60}?(?:[:=/,]|%(?![0-9A-F]{2}))(?=[^=/])")
+_FIELD = lazy_regex(r"[^:;,=|()<>\[\]{}]+(?:=+(?![^;,|)&]))?")
 _MAX_WORD_CHARS = 500
 
 

@@ -53,15 +53,14 @@ class EditScanner:
     def scan(self) -> bool:
         """Journal the edits, moves and deletions made by hand, and return whether there were any."""
         known = self._reader.known_files()
-        present = self._list_files_after_purging(known)
+        present, unexpected = self._list_files_after_purging(known)
+        self._folder.keep_hashes(present)
         problems = {path: _SET_ASIDE_PROBLEM for path in present if path.endswith(CONFLICT_SUFFIX)}
         self._copies = find_copies(self._folder, present - problems.keys(), known)
         problems |= {
             path: _COPY_PROBLEM.format(self._folder.root / original) for path, original in self._copies.items()
         }
-        candidates = sorted(
-            path for path in present - problems.keys() if _is_page(path) and not self._is_as_expected(path, known)
-        )
+        candidates = [path for path in unexpected if path not in problems and _is_page(path)]
         changed = False
         # Other writers can go between batches. Deletions come last, once every move has been recognised.
         for start in range(0, len(candidates), _BATCH_SIZE):
@@ -78,14 +77,18 @@ class EditScanner:
         self.problems = problems
         return changed
 
-    def _list_files_after_purging(self, known: dict[str, KnownFile]) -> set[str]:
-        """Remove from the files whatever was purged and has come back, and return the paths that are left."""
-        present = set(self._folder.markdown_files())
-        changed_files = sorted(path for path in present if not self._is_as_expected(path, known))
-        returned = purge_returned_files(self._folder.root, changed_files, self._reader, MAX_PAGE_BYTES)
+    def _list_files_after_purging(self, known: dict[str, KnownFile]) -> tuple[set[str], list[str]]:
+        """Remove from the files whatever was purged and has come back, and list those that are left."""
+        present, unexpected = self._list_files(known)
+        returned = purge_returned_files(self._folder.root, unexpected, self._reader, MAX_PAGE_BYTES)
         for purge, found in returned.items():
             self.returned.setdefault(purge, set()).update(found)
-        return set(self._folder.markdown_files()) if returned else present
+        return self._list_files(known) if returned else (present, unexpected)
+
+    def _list_files(self, known: dict[str, KnownFile]) -> tuple[set[str], list[str]]:
+        """Return the paths of all files, and in order those of the files that are not as the index has them."""
+        present = self._folder.markdown_files()
+        return set(present), sorted(path for path in present if not self._is_as_expected(path, known))
 
     def _is_as_expected(self, path: str, known: dict[str, KnownFile]) -> bool:
         try:

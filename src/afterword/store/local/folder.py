@@ -4,54 +4,87 @@ import logging
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Set
+from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from afterword.store.sql.entries import file_hash
+from afterword.support.files import write_atomically
 
 MAX_PAGE_BYTES = 1024 * 1024
 # A page, or what a merge tool or rclone leaves beside one.
 _LISTED = re.compile(r"\.md(?:\.orig|\.conflict\d+)?$", re.IGNORECASE)
+# By path: the signature that a file had, and its hash then.
+_Hashes = dict[str, tuple[tuple[int, ...], str]]
 log = logging.getLogger(__name__)
 
 
 class WikiFolder:
     """The wiki's directory. While it is watched, `changed` is set when a file changes."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, hashes_file: Path | None = None) -> None:
+        """`hashes_file` keeps the files' hashes between runs, so that a start need not read every page."""
         self.root = root
+        self._prefix = f"{root}/"
         self.changed = threading.Event()
-        self._hashes: dict[str, tuple[tuple[int, ...], str]] = {}
+        self._hashes_file = hashes_file
+        self._hashes: _Hashes = {}
+        self._has_unsaved_hashes = False
+        if hashes_file:
+            with suppress(OSError, msgspec.DecodeError, UnicodeError):
+                self._hashes = msgspec.msgpack.decode(hashes_file.read_bytes(), type=_Hashes)
         self._closing = threading.Event()
         self._watcher: threading.Thread | None = None
 
-    def markdown_files(self, folder: str = "") -> Iterator[str]:
-        """Yield the markdown files' paths, relative to the wiki. Hidden files and links are skipped."""
-        with os.scandir(self.root / folder) as listing:
-            entries = [entry for entry in listing if not entry.name.startswith(".")]
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                yield from self.markdown_files(f"{folder}{entry.name}/")
-            elif _LISTED.search(entry.name) and entry.is_file(follow_symlinks=False):
-                yield folder + entry.name
+    def markdown_files(self, folder: str = "") -> list[str]:
+        """Return the markdown files' paths, relative to the wiki. Hidden files and links are skipped."""
+        paths = []
+        with os.scandir(self._prefix + folder) as listing:
+            for entry in listing:
+                name = entry.name
+                if name.startswith("."):
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    paths += self.markdown_files(f"{folder}{name}/")
+                elif (name.endswith(".md") or _LISTED.search(name)) and entry.is_file(follow_symlinks=False):
+                    paths.append(folder + name)
+        return paths
 
     def read(self, path: str) -> bytes:
         """Return a file's bytes, up to one more than the limit, which shows that the page is too large."""
-        with open(f"{self.root}/{path}", "rb") as file:
+        with open(self._prefix + path, "rb") as file:
             return file.read(MAX_PAGE_BYTES + 1)
 
     def hash(self, path: str) -> str:
         """Return a file's hash, or an empty string if it is missing. It is read only if it may have changed."""
         try:
-            stat = os.stat(f"{self.root}/{path}")
+            stat = os.stat(self._prefix + path)
             signature = (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino)
             known = self._hashes.get(path)
             if known is None or known[0] != signature:
                 known = self._hashes[path] = (signature, file_hash(self.read(path)))
+                self._has_unsaved_hashes = True
         except (FileNotFoundError, NotADirectoryError):
             self._hashes.pop(path, None)
             return ""
         return known[1]
+
+    def keep_hashes(self, present: Set[str]) -> None:
+        """Forget the hashes of all other files, such as purged ones."""
+        for path in self._hashes.copy().keys() - present:
+            self._hashes.pop(path, None)
+            self._has_unsaved_hashes = True
+
+    def save_hashes(self) -> None:
+        """Write the hashes for the next run. Without them it is only slower."""
+        if self._hashes_file and self._has_unsaved_hashes:
+            self._has_unsaved_hashes = False
+            with suppress(OSError):
+                # A name that is not UTF-8 cannot be encoded, and is no page's.
+                hashes = {path: known for path, known in self._hashes.copy().items() if path.isprintable()}
+                write_atomically(self._hashes_file, msgspec.msgpack.encode(hashes), durable=False)
 
     def keep_watching(self) -> None:
         """Start the watching thread, unless it runs."""

@@ -78,7 +78,13 @@ class LocalStore(SqlStore):
         else:
             indexer.catch_up(self._journal)
         self._wiki = Wiki(
-            self._data_dir.wiki, self.queries, self.unrestricted, self._commit, self._write_lock, self._redact
+            self._data_dir.wiki,
+            self._data_dir.index / "wiki-hashes",
+            self.queries,
+            self.unrestricted,
+            self._commit,
+            self._write_lock,
+            self._redact,
         )
         self._wiki.finish_moves()
 
@@ -176,6 +182,10 @@ class LocalStore(SqlStore):
 
     def ingest_wiki_edits(self) -> None:
         self._wiki.maintain(force=True)
+
+    def catch_up(self) -> None:
+        self._purger.finish_pending()
+        self._wiki.take_in_edits()
 
     def maintain(self) -> None:
         if self._index.is_damaged:

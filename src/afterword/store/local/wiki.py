@@ -49,6 +49,7 @@ class Wiki:
     def __init__(
         self,
         root: Path,
+        hashes_file: Path,
         reader: SystemQueries,
         store: ScopedStore,
         commit: Callable[[Sequence[Journaled | Memory], Actor], object],
@@ -60,7 +61,7 @@ class Wiki:
         self._store = store
         self._commit = commit
         self._write_lock = write_lock
-        self._folder = WikiFolder(root)
+        self._folder = WikiFolder(root, hashes_file)
         self._scanner = EditScanner(self._folder, reader, self._journal_edits, write_lock, redact)
         self._history = History(root)
         self._git_state = GitState(root)
@@ -76,7 +77,8 @@ class Wiki:
         self._needs_commit = True
         self._failure = ""
         remove_drafts(root)
-        if not reader.known_files():
+        remove_drafts(hashes_file.parent)
+        if not root.is_dir() and not reader.known_files():
             root.mkdir(mode=0o700, exist_ok=True)
 
     @property
@@ -167,9 +169,17 @@ class Wiki:
                 self._failure = self._bring_up_to_date()
             finally:
                 self._in_round = False
+            if is_due:
+                self._folder.save_hashes()
             # A round costs more the larger the wiki is, and must leave most of the time to hooks.
             self._next_round_at = time.monotonic() + min(4 * (time.monotonic() - started), 10)
             self._rescan_at = time.monotonic() + (_RETRY_SECONDS if self._failure else RESCAN_SECONDS)
+
+    def take_in_edits(self) -> None:
+        """Journal the edits made by hand. Watching, committing to git and reporting problems are left to `maintain`."""
+        with self._maintenance_lock, suppress(OSError, _GitBusy):
+            if not self._has_vanished():
+                self._catch_up()
 
     def finish_moves(self) -> None:
         """Move renamed and merged projects' files to their new folders, to be found as if a person had moved them."""
@@ -207,6 +217,7 @@ class Wiki:
             if tidy and self.is_behind:
                 self.maintain(force=True)
         finally:
+            self._folder.save_hashes()
             self._folder.close()
 
     def _bring_up_to_date(self) -> str:

@@ -220,6 +220,10 @@ class PostgresStore(SqlStore):
     def ingest_wiki_edits(self) -> None:
         """Do nothing, since a mirror takes no edits."""
 
+    def catch_up(self) -> None:
+        if self.leads("purges"):
+            self._purger.finish_pending()
+
     def maintain(self, *, at_once: bool = False) -> None:
         if not at_once and self.leads("purges"):
             self._purger.finish_pending()

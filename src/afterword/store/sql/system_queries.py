@@ -163,4 +163,4 @@ class SystemQueries(Reader):
     def known_files(self) -> dict[str, KnownFile]:
         """Return the files that the wiki should have, by path."""
         rows = self._rows("SELECT path, id, expected, redacted, owner != '' FROM memories WHERE expected != ''")
-        return {path: KnownFile(*rest) for path, *rest in rows}
+        return {row[0]: KnownFile._make(row[1:]) for row in rows}

@@ -1,0 +1,53 @@
+"""Says which background jobs run on which worker."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from afterword.learning.command_recheck import CommandRecheck
+from afterword.learning.consolidation import SLICE_SECONDS, consolidate
+from afterword.server.heap import Heap
+from afterword.server.services import Services
+from afterword.server.stopping import Stopping
+from afterword.server.workers import BackgroundWorker, Job
+
+_EMBEDDING_SLICE_SECONDS = 0.5
+
+
+class Workers(NamedTuple):
+    """The workers that start once the first hooks have been answered."""
+
+    upkeep: BackgroundWorker
+    embedding: BackgroundWorker
+    slow: BackgroundWorker
+
+
+def build_workers(services: Services, stopping: Stopping, heap: Heap, wait_for_start: Callable[[], None]) -> Workers:
+    """Return the workers, not yet started. Upkeep begins once `wait_for_start` returns."""
+    system, learner, schedule, llm_jobs = services.system, services.learner, services.schedule, services.llm_jobs
+
+    def if_leader(name: str, job: Job) -> Job:
+        """Wrap a job so that it runs only on the server that leads that work."""
+        return lambda: system.leads(name) and job()
+
+    upkeep = BackgroundWorker(
+        wait_for_start,
+        stopping.request_if_orphaned,
+        lambda: services.hooks.drain_spool(SLICE_SECONDS),
+        if_leader(
+            "consolidation",
+            lambda: not services.imports.is_importing and consolidate(system, services.turn_logs, learner),
+        ),
+        if_leader("consolidation", CommandRecheck(system, learner).work),
+        services.native_memory.work,
+        services.reads.commit_repeats,
+        system.maintain,
+        heap.trim,
+    )
+    embedding = BackgroundWorker(
+        lambda: not stopping.is_requested() and services.embedding.work(_EMBEDDING_SLICE_SECONDS)
+    )
+    slow = BackgroundWorker(
+        if_leader("daily", schedule.work),
+        if_leader("llm", lambda: llm_jobs.work(is_stopping=stopping.is_requested)),
+    )
+    return Workers(upkeep, embedding, slow)
