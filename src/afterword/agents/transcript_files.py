@@ -30,7 +30,8 @@ def opening_text(path: Path) -> tuple[str, str]:
     """Return the start of a file as text, and the file's Unicode encoding."""
     with open_decompressed(path) as file:
         start = file.read1(_OPENING_BYTES)
-    encoding = encoding_of(start)
+    # No other encoding begins so, and the detector takes longer than parsing a small transcript.
+    encoding = "utf-8" if start.startswith(b'{"') else encoding_of(start)
     return start.decode(encoding, "replace"), encoding
 
 

@@ -28,6 +28,7 @@ MAX_OUTPUT = 600
 MAX_FILES = 100
 MAX_STEPS = 50
 MAX_NAME = 200
+_clean_path = lru_cache(maxsize=1024)(clean)
 _MESSAGES = (Kind.PROMPT, Kind.REPLY, Kind.SUBAGENT)
 
 
@@ -98,7 +99,7 @@ def _subfolder(raw: RawEvent, checkout: Checkout, rules: CaptureRules) -> str:
     if not raw.folder or raw.folder == checkout.root:
         return ""
     folder = relative_path(".", raw.folder, checkout)
-    return "" if folder == "." or os.path.isabs(folder) or rules.forbids_word(raw.folder) else clean(folder)
+    return "" if folder == "." or os.path.isabs(folder) or rules.forbids_word(raw.folder) else _clean_path(folder)
 
 
 def _written_event(event: Event, raw: RawEvent) -> Event | None:
@@ -153,13 +154,14 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
     output = permitted_output(raw, without_root(cleaned.text), rules)
     if raw.action is Action.COMMAND:
         folder = relative_path(raw.workdir, raw.folder, checkout)
-        folder = "" if folder == "." else clean(folder)
+        folder = "" if folder == "." else _clean_path(folder)
         command = keep_ends(subject, MAX_COMMAND)
         calls = shell.calls(subject, folder)
         written = (path for call in calls for path in call.written_files if _is_plain_path(path))
         paths = tuple(os.path.join(checkout.root, path) for path in written)
         outcome = command_outcome(raw)
-    files = tuple(dict.fromkeys(clean(relative_path(path[:1000], raw.folder, checkout)) for path in paths[:MAX_FILES]))
+    relative_paths = (relative_path(path[:1000], raw.folder, checkout) for path in paths[:MAX_FILES])
+    files = tuple(dict.fromkeys(map(_clean_path, relative_paths)))
     title = f"$ {subject}" if command else f"{clean_name(raw.tool)} {subject or ', '.join(files)}"
     return replace(
         event,

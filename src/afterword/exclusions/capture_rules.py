@@ -27,6 +27,7 @@ DEFAULT_EXCLUDES = (
     *(".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials"),
 )
 MAX_CHECKED_COMMAND = 100_000
+_MAX_CACHED_WORDS = 2_000
 
 
 class _CaptureSection(Struct, frozen=True, forbid_unknown_fields=True):
@@ -107,7 +108,10 @@ def _as_tuple(patterns: tuple[str, ...] | str) -> tuple[str, ...]:
 
 
 class CaptureRules:
-    """The rules that hold in one folder. Each file's patterns count from the folder that it is in."""
+    """The rules that hold in one folder. Each file's patterns count from the folder that it is in.
+
+    They remember what they have seen on the disk, so each hook call or transcript gets new ones.
+    """
 
     def __init__(self, folder: str, files: Sequence[tuple[str, RulesFile]]) -> None:
         self._folder = folder
@@ -116,6 +120,7 @@ class CaptureRules:
             for base, rules in files
         ] or [(folder, *_compile_patterns(_CaptureSection(), "/"))]
         self._rules_in = cache(rules_in)
+        self._word_verdicts: dict[str, bool] = {}
         # The folders that have a rules file.
         self.folders = [base for base, _ in files]
         self.has_files = bool(files)
@@ -139,8 +144,13 @@ class CaptureRules:
 
         A word may be no path at all, so the allowlist applies only if it names a file.
         """
-        path = self.absolute(word)
-        return self._excludes(path) or (os.path.isfile(path) and self.forbids(path))
+        verdict = self._word_verdicts.get(word)
+        if verdict is None:
+            path = self.absolute(word)
+            verdict = self._excludes(path) or (os.path.isfile(path) and self.forbids(path))
+            if len(self._word_verdicts) < _MAX_CACHED_WORDS:
+                self._word_verdicts[word] = verdict
+        return verdict
 
     def forbids_file(self, word: str) -> bool:
         """Return whether there is such a file, and it is forbidden."""
@@ -171,7 +181,10 @@ class CaptureRules:
 
     def absolute(self, path: str) -> str:
         """Return a path as an absolute one, counted from these rules' folder."""
-        return os.path.normpath(os.path.join(self._folder, os.path.expanduser(possible_path(path))))
+        path = possible_path(path)
+        if path.startswith("~"):
+            path = os.path.expanduser(path)
+        return os.path.normpath(os.path.join(self._folder, path))
 
     def _rejects(self, path: str) -> bool:
         """Return whether these rules alone forbid an absolute path."""

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from afterword.exclusions.patterns import alternatives
 from afterword.text import shell
@@ -13,6 +14,8 @@ from afterword.text.strings import possible_path
 
 MAX_GLOB_ENTRIES = 5_000
 _MAX_FOLDERS = 20
+# One tool call's command is read several times over.
+_CACHED_COMMANDS = 4
 _PATH_LIKE = lazy_regex(r"""[^\s'"`;|&<>()=,:]+""")
 _QUOTED = lazy_regex(r"""(['"])([^'"\n]{1,300})\1""")
 # These hand a file to a program without printing it.
@@ -22,6 +25,7 @@ _VARIABLE = lazy_regex(r"\$(?:\{(\w+)\}|(\w+))")
 # Mostly the repository's root: `$ROOT/`, `$(git rev-parse --show-toplevel)/`.
 _UNKNOWN_START = lazy_regex(r"""(?<![\w/.-])(?:\$\{?\w+\}?|\$\([^()\n]{1,100}\)|`[^`\n]{1,100}`)"?/""")
 _WILDCARD = lazy_regex(r"[*?\[]")
+_MAY_BE_GLOB = lazy_regex(r"[*?\[$]")
 _SUBSTITUTION = lazy_regex(r"\$\(([^()\n]{1,300})\)")
 _OPTION_NAME = lazy_regex(r"\A--?[\w-]+=")
 # After one of these, an argument with spaces is a command line.
@@ -50,6 +54,7 @@ class _GlobBudget:
             raise TooManyFiles
 
 
+@lru_cache(maxsize=_CACHED_COMMANDS)
 def resolve_command(command: str) -> str:
     """Return the command with the variables that it sets filled in, and without the files that it only loads."""
     if "$" in command or "`" in command:
@@ -74,7 +79,8 @@ def _as_relative(start: re.Match[str]) -> str:
     return '"./' if start[0].endswith('"/') else "./"
 
 
-def command_lines(command: str) -> list[str]:
+@lru_cache(maxsize=_CACHED_COMMANDS)
+def command_lines(command: str) -> tuple[str, ...]:
     """Return the command and those that it has in quotes, as in `ssh host '…'`, `sh -c '…'` and `"$(…)"`."""
     lines, outer = [command], [command]
     for _ in range(_MAX_QUOTING_DEPTH):
@@ -85,19 +91,20 @@ def command_lines(command: str) -> list[str]:
             for inner in _inner_commands(call)
         ]
         lines += outer
-    return list(dict.fromkeys(lines))
+    return tuple(dict.fromkeys(lines))
 
 
 def _inner_commands(call: shell.Call) -> Iterator[str]:
     """Yield the command lines among a call's arguments."""
     is_run = False
+    may_run = call.program not in _TAKES_PROSE
     for word in call.words:
-        text = _OPTION_NAME.sub("", word)
-        if " " in text and (is_run or (call.program not in _TAKES_PROSE and _READS_A_FILE.search(text))):
+        text = _OPTION_NAME.sub("", word) if " " in word else ""
+        if text and (is_run or (may_run and _READS_A_FILE.search(text))):
             yield text
-        else:
+        elif "$(" in word:
             yield from _SUBSTITUTION.findall(word)
-        is_run = is_run or (os.path.basename(word) in _RUNNERS and call.program not in _TAKES_PROSE)
+        is_run = is_run or (may_run and word.rpartition("/")[2] in _RUNNERS)
 
 
 def all_calls(command: str) -> list[shell.Call]:
@@ -151,7 +158,8 @@ def glob_matches(command: str, folders: list[str]) -> Iterator[str]:
     A check's globs do not count: `eslint '**/*'` prints no more of the files than `eslint .` does.
     """
     budget = _GlobBudget()
-    for word in set(_shell_words([call for call in all_calls(command) if not is_check(call)])):
+    with_globs = [call for call in all_calls(command) if _MAY_BE_GLOB.search(" ".join(call.words))]
+    for word in set(_shell_words([call for call in with_globs if not is_check(call)])):
         pattern = word if _VARIABLE.fullmatch(word) else _VARIABLE.sub("*", word)
         if _WILDCARD.search(pattern) and " " not in os.path.basename(pattern) and "\n" not in pattern:
             pattern = os.path.expanduser(possible_path(pattern))
@@ -162,6 +170,9 @@ def glob_matches(command: str, folders: list[str]) -> Iterator[str]:
 def _shell_words(calls: list[shell.Call]) -> Iterator[str]:
     """Yield the calls' words, with their braces expanded."""
     for word in (word for call in calls for word in call.words if len(word) <= 300):
+        if "{" not in word:
+            yield word
+            continue
         with suppress(ValueError):  # Code can have more braces than any path.
             yield from alternatives(word)
 

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import islice
 
 from afterword.exclusions.capture_rules import CaptureRules
@@ -15,7 +14,7 @@ _NUMBER_BETWEEN_DASHES = lazy_regex(r"-(?=\d+-)")
 # A path on a line of its own, as `ls`, `tree`, `git status`, `head` and agents' search tools print it.
 _HEADING = lazy_regex(
     r"(?:==> |--- |#+ |File: |[ \t│├└─]*+(?:[?MAD]{1,2} +|(?:modified|new file|deleted): +)?)"
-    r"([^:]{1,300}?)(?: <==| ---|:)?"
+    r"(?=[^:]*+:?\Z)([^:]{1,300}?)(?: <==| ---|:)?"
 )
 _MAX_WORDS_IN_NAME = 6
 _NUMBERED = lazy_regex(r"[>\s]*+(?:L|Line )?\d+ ?[:|-]")
@@ -23,6 +22,7 @@ _PATH_IN_JSON = lazy_regex(r'"(?:path|file\w{0,5}|\w{0,10}[pP]ath)": ?(?:\{"text
 _DIFF_START = lazy_regex(
     r"(?:diff (?:-\S+ )+|Index: |\*\*\* (?:Add|Update|Delete) File: |(?:Added|Modified|Removed) \w+ file )(.{1,700}?):?"
 )
+_MAY_START_DIFF = lazy_regex(r"\n(?:---|\*\*\*|diff|Index:|Added|Modified|Removed) ")
 _COMMIT = lazy_regex(r"commit [0-9a-f]{7,64}\b")
 # Where an agent left out the middle of an output, and with it perhaps a diff's header.
 _GAP = lazy_regex(r"(?i)(?:\.\.\.|…|\[).{0,40}(?:truncated|omitted|left out)")
@@ -35,7 +35,7 @@ class OutputFilter:
         """Take the rules, and the folders that a printed path may be relative to besides those of the rules files."""
         self._rules = rules
         self._folders = list(dict.fromkeys([*folders, *rules.folders]))
-        self._is_forbidden = cache(self._forbids)
+        self._verdicts: dict[str, bool] = {}
 
     def apply(self, output: str, *, is_diff: bool = False, is_cut: bool = False) -> str:
         """Return the lines that may be kept. With `is_diff`, changes are kept only below a header with their file.
@@ -44,7 +44,9 @@ class OutputFilter:
         """
         if any(map(self._is_forbidden, _PATH_IN_JSON.findall(output))):
             return ""
-        lines = list(self._without_diffs(output.split("\n"), is_diff, is_cut))
+        lines = output.split("\n")
+        if is_diff or is_cut or _MAY_START_DIFF.search(f"\n{output}"):
+            lines = list(self._without_diffs(lines, is_diff, is_cut))
         return "\n".join(self._without_sections(self._without_matches(lines)))
 
     def _without_matches(self, lines: list[str]) -> list[str]:
@@ -104,6 +106,11 @@ class OutputFilter:
         placed = (os.path.join(folder, name) for folder in self._folders for name in names)
         return any(map(self._is_forbidden, names)) or all(map(self._rules.forbids, placed))
 
+    def _is_forbidden(self, name: str) -> bool:
+        if name not in self._verdicts:
+            self._verdicts[name] = self._forbids(name)
+        return self._verdicts[name]
+
     def _forbids(self, name: str) -> bool:
         name = _unquoted(name)
         # With a space, it is more likely a sentence that ends in something like a file's name.
@@ -116,9 +123,10 @@ class OutputFilter:
 
 def _heading_name(line: str, following: str, *, is_framed: bool) -> str:
     """Return the name in a line that may be a path on its own, or an empty string."""
+    if not 0 < len(line) <= 320 or _NUMBERED.match(line):
+        return ""
     # Asking the disk about each line of prose would slow every hook.
-    is_prose = not is_framed and len(line.split()) > _MAX_WORDS_IN_NAME and not _NUMBERED.match(following)
-    if is_prose or not 0 < len(line) <= 320 or _NUMBERED.match(line):
+    if not is_framed and len(line.split()) > _MAX_WORDS_IN_NAME and not _NUMBERED.match(following):
         return ""
     heading = _HEADING.fullmatch(line)
     return heading[1] if heading else ""
@@ -126,8 +134,10 @@ def _heading_name(line: str, following: str, *, is_framed: bool) -> str:
 
 def _leading_names(line: str) -> Iterator[str]:
     """Yield what may be the path at the start of a search's line."""
-    if listed := _BEFORE_COLON.match(line):
+    if ":" in line and (listed := _BEFORE_COLON.match(line)):
         yield from filter(None, listed.groups())
+    if "-" not in line:
+        return
     start = line[:300].lstrip()
     for dash in islice(_NUMBER_BETWEEN_DASHES.finditer(start), 5):
         yield start[: dash.start()]

@@ -37,10 +37,15 @@ class Patterns:
                 relative += [sign + fold_case(each) for each in from_folder]
                 absolute += [sign + fold_case(each) for each in from_root]
         self._relative, self._absolute = _Spec(relative), _Spec(absolute)
+        # Nearly every word of every command has none of these.
+        literals = {_longest_literal(line) for line in (*relative, *absolute) if not line.startswith("!")}
+        self._literals = re.compile("|".join(map(re.escape, sorted(literals))))
 
     def match(self, base: str, path: str) -> bool:
         """Return whether they match an absolute path, with relative patterns counted from `base`."""
         absolute = fold_case(path)
+        if not self._literals.search(f"outside{absolute}"):
+            return False
         inside = absolute.removeprefix(fold_case(base).rstrip("/") + "/")
         # A path outside `base` can match only the patterns that match at any depth.
         relative = inside if inside != absolute else f"outside{absolute}"
@@ -62,7 +67,6 @@ class _Spec:
     """Compiled .gitignore lines, with a quick test that rules out most paths."""
 
     def __init__(self, lines: list[str]) -> None:
-        # Nearly every word of every command ends here.
         self.may_match = lru_cache(maxsize=2048)(self._may_match)
         # Python's engine can take years over `*a*a*a*a*a*a*a*a*b`, and no other thread runs meanwhile.
         if any(line.count("*") - line.count("**/") > 2 for line in lines):
@@ -80,6 +84,12 @@ class _Spec:
     def verdict(self, path: str) -> bool | None:
         """Return True if the last line that matches includes the path, False if it is negated, None if none matches."""
         return self._spec.check_file(path).include
+
+
+def _longest_literal(line: str) -> str:
+    """Return the longest text that each path has which a .gitignore line matches. It may be empty."""
+    before_escapes = re.split(r"[\[\\]", line)[0]
+    return max(re.split(r"[*?/\s]", before_escapes), key=len)
 
 
 def _re2_spec(lines: list[str]) -> GitIgnoreSpec:

@@ -35,6 +35,8 @@ def clean_captured(text: str) -> str:
 
 def readable(text: str) -> str:
     """Return captured text without binary data, private parts or our own output. Its secrets are still in it."""
+    if _is_printable_ascii(text):
+        return without_private(without_own_output(text))
     sample = text[:2000]
     if b"?" in _byte_classes(sample) and len(_UNREADABLE.findall(sample)) > max(8, len(sample) // 10):
         return _binary_marker(text)
@@ -53,10 +55,14 @@ def without_own_output(text: str) -> str:
 
 def _printable(text: str) -> str:
     """Return valid Unicode with Unix line ends, and without terminal escapes or control characters."""
-    if text.isascii() and b"?" not in _byte_classes(text):
+    if _is_printable_ascii(text):
         return text
     text = well_formed(text).replace("\r\n", "\n").replace("\r", "\n")
     return _CONTROL.sub("", _TERMINAL_ESCAPE.sub("", text))
+
+
+def _is_printable_ascii(text: str) -> bool:
+    return text.isascii() and not text.encode().translate(None, _PRINTABLE_BYTES)
 
 
 def _byte_classes(text: str) -> bytes:

@@ -10,7 +10,7 @@ from afterword.redaction.cleaning import clean_captured, readable, without_base6
 from afterword.redaction.redact import Secret, find_secrets, masked, searchable, with_marks, without_escaped_colours
 from afterword.redaction.rules import command_output, unlabelled
 from afterword.redaction.rules.command_output import SecretRequest
-from afterword.redaction.rules.rule import compiled
+from afterword.redaction.rules.rule import EncodedText
 from afterword.redaction.rules.shapes import Shape, is_passphrase, shape_of
 from afterword.redaction.rules.values import is_random
 from afterword.redaction.vocabulary import is_common
@@ -52,7 +52,7 @@ def clean_event(raw: RawEvent) -> RawEvent:
 def _find_in_event(raw: RawEvent, subject: str, text: str) -> tuple[list[Secret], list[Secret]]:
     """Return the secrets in the subject and in the text."""
     subject, text = without_escaped_colours(subject), without_escaped_colours(text)
-    in_subject, in_text = (find_secrets(each) + list(_find_unlabelled(each)) for each in (subject, text))
+    in_subject, in_text = _find_in_part(subject), _find_in_part(text)
     request = _classify_call(raw, subject) if raw.kind is Kind.TOOL else SecretRequest.UNRELATED
     if request is not SecretRequest.UNRELATED:
         in_subject += [Secret(*span, "secret") for span in command_output.in_request(searchable(subject), request)]
@@ -86,14 +86,17 @@ def _classify_call(raw: RawEvent, subject: str) -> SecretRequest:
     return command_output.classify_command(raw.text[:2000].partition("\n")[0])
 
 
-def _find_unlabelled(text: str) -> Iterator[Secret]:
-    """Yield the secrets that are recognised by their look alone."""
+def _find_in_part(text: str) -> list[Secret]:
+    """Return the secrets that a subject or a text gives away, and those that are recognised by their look alone."""
     if not text:
-        return
-    view = searchable(text)
+        return []
+    secrets = find_secrets(text)
+    view = EncodedText(searchable(text))
     for pattern, find in _UNLABELLED:
-        for match in compiled(pattern).finditer(view):
-            yield from (Secret(*span, "secret") for span in find(view, *match.span()))
+        for match_start, _, _, match_end in view.matches(pattern):
+            for start, end in find(view.text, match_start, match_end):
+                secrets.append(Secret(start, end, "secret"))
+    return secrets
 
 
 def _mark_names_by_value(texts: tuple[str, str], found: tuple[list[Secret], list[Secret]]) -> dict[str, str]:

@@ -24,8 +24,15 @@ class _Part(NamedTuple):
     content: str
 
 
+def may_have_tags(text: str) -> bool:
+    """Return False, quickly, for nearly all text that has no private tag."""
+    return "<" in text and _TAG.search(text) is not None and "priv" in text.lower()
+
+
 def without_private(text: str) -> str:
     """Return the text with a mark in place of each private part. A tag that is never closed hides the rest."""
+    if not may_have_tags(text):
+        return text
     pieces, done = [], 0
     for part in _private_parts(text):
         pieces += [text[done : part.start], PRIVATE_MARK]
@@ -35,6 +42,8 @@ def without_private(text: str) -> str:
 
 def private_contents(text: str) -> list[str]:
     """Return what stands between the tags of each private part."""
+    if not may_have_tags(text):
+        return []
     return [_TAG.sub(" ", part.content) for part in _private_parts(text)]
 
 
@@ -43,6 +52,8 @@ def quote_unclosed_tags(text: str) -> str:
 
     This is for what no person typed. The logs of macOS, for one, print `<private>` in place of a value.
     """
+    if not may_have_tags(text):
+        return text
     pieces, done = [], 0
     for tag in _paired_tags(text)[1]:
         pieces += [text[done : tag.start()], f"`{tag[0]}`"]
@@ -64,8 +75,6 @@ def _private_parts(text: str) -> Iterator[_Part]:
 
 def _paired_tags(text: str) -> tuple[list[tuple[re.Match[str], re.Match[str]]], list[re.Match[str]]]:
     """Return the outermost pairs of tags, and the opening tags that are never closed. Code is in neither."""
-    if "priv" not in text.lower():
-        return [], []
     pairs: list[tuple[re.Match[str], re.Match[str]]] = []
     opened: list[re.Match[str]] = []
     for tag in _TAG.finditer(text):

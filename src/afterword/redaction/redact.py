@@ -12,7 +12,7 @@ import re2
 
 from afterword.redaction.private_tags import without_private
 from afterword.redaction.rules.positions import RULES
-from afterword.redaction.rules.rule import Rule, ValueCheck, compiled
+from afterword.redaction.rules.rule import EncodedText, Rule, ValueCheck
 from afterword.redaction.rules.searches import SEARCHES
 
 _MARK = "[redacted "
@@ -24,6 +24,9 @@ _ESCAPED_LETTERS = re.compile(
     r"(?<![A-Za-z\\])(?:[A-Za-z]{0,20}+\\u0(?:0[c-f]|1[0-9a-f])[0-9a-f])++|(?:\\u(?!00[0-7]|d[89a-f])[0-9a-f]{4})++"
 )
 _HINTS = sorted({hint for rule in RULES for hint in rule.hints} | {search.hint for search in SEARCHES})
+# For each hint, the numbers of the rules and of the searches that have it.
+_RULES_BY_HINT = [{number for number, rule in enumerate(RULES) if hint in rule.hints} for hint in _HINTS]
+_SEARCHES_BY_HINT = [{number for number, search in enumerate(SEARCHES) if hint == search.hint} for hint in _HINTS]
 # Without quotes, it ends where the next one starts: in a URL, a connection string, XML or escaped JSON.
 # A quote that is never closed was cut off.
 _VALUE = re.compile(
@@ -34,7 +37,7 @@ _VALUE = re.compile(
     r"|(\S{8000})"
 )
 _LONG_VALUE_CHARS = 500
-_WORD_SO_FAR = re.compile(r"[\w\-]*\Z")
+_WORD = re.compile(r"[\w\-]+")
 _MAX_LEAD_CHARS = 200
 _MAX_PASSES = 4
 # As JSON and reprs write them. Real ones are gone by now.
@@ -66,14 +69,24 @@ def find_secrets(text: str) -> list[Secret]:
     """Return the secrets that the text itself gives away. They may overlap."""
     view = searchable(text)
     hint_text = text + view if "\\u" in text else text
-    hints = {_HINTS[number] for number in _hint_finder().Match(hint_text.lower().encode(errors="replace")) or ()}
+    hints = _hint_finder().Match(hint_text.lower().encode(errors="replace"))
     if not hints:
         return []
-    secrets = [secret for rule in RULES if not hints.isdisjoint(rule.hints) for secret in _apply_rule(rule, text)]
-    for search in SEARCHES:
-        if search.hint in hints:
-            for cue in compiled(search.cue).finditer(view):
-                secrets += [Secret(*span, search.name) for span in search.find(view, *cue.span())]
+    rules: set[int] = set()
+    searches: set[int] = set()
+    for hint in hints:
+        rules |= _RULES_BY_HINT[hint]
+        searches |= _SEARCHES_BY_HINT[hint]
+    secrets: list[Secret] = []
+    encoded = EncodedText(text)
+    for number in sorted(rules):
+        secrets += _apply_rule(RULES[number], encoded)
+    encoded_view = encoded if view is text else EncodedText(view)
+    for number in sorted(searches):
+        name, _, cue, find = SEARCHES[number]
+        for cue_start, _, _, cue_end in encoded_view.matches(cue):
+            for start, end in find(view, cue_start, cue_end):
+                secrets.append(Secret(start, end, name))
     return secrets
 
 
@@ -123,27 +136,26 @@ def _hint_finder() -> Any:
     return finder
 
 
-def _apply_rule(rule: Rule, text: str) -> Iterator[Secret]:
+def _apply_rule(rule: Rule, encoded: EncodedText) -> Iterator[Secret]:
     """Yield the secrets that one rule finds in the text."""
-    pattern = compiled(rule.pattern)
+    text = encoded.text
     read_until = 0
-    for match in pattern.finditer(text):
-        start, end = match.span(pattern.groups)
+    for match_start, start, end, _ in encoded.matches(rule.pattern):
         if start < read_until or text.startswith(_MARK, start):
             continue
         if start == end and (value := _VALUE.match(text, start)):
             start, end = value.span(value.lastindex or 0)
         if end - start > _LONG_VALUE_CHARS:
             read_until = end  # Whatever it turns out to be, reading it again from each name inside would take too long.
-        if rule.check is None or _passes_check(rule.check, text, max(0, match.start() - rule.reach), start, end):
+        if rule.check is None or _passes_check(rule.check, text, max(0, match_start - rule.reach), start, end):
             read_until = end
             yield Secret(start, end, rule.name)
 
 
 def _passes_check(check: ValueCheck, text: str, name_start: int, start: int, end: int) -> bool:
     """Return whether a rule's check accepts the value from `start` to `end`, which is announced at `name_start`."""
-    word = _WORD_SO_FAR.search(text, max(0, name_start - 30), name_start)
-    word_start = word.start() if word else name_start
+    word_backwards = _WORD.match(text[max(0, name_start - 30) : name_start][::-1])
+    word_start = name_start - word_backwards.end() if word_backwards else name_start
     # The "token" in a mark of ours announces nothing.
     if text.endswith(_MARK, 0, word_start):
         return False

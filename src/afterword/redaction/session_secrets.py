@@ -13,6 +13,7 @@ from afterword.redaction.rules.names import split_name
 from afterword.redaction.rules.shapes import Shape, is_passphrase, shape_of
 from afterword.redaction.vocabulary import is_common
 from afterword.text.lazy_regex import lazy_regex
+from afterword.text.matcher import Matcher
 
 MAX_SESSIONS = 200
 MAX_SECRETS = 200
@@ -29,6 +30,7 @@ _REQUEST = (
 _AFTER_SECRET = (
     r"(?: (?:for|of|to|on|in|that|you|so|here|now|below|again|and|when|please)\b[^.?!\n]{0,80}| ?\(.{0,80})?"
 )
+_NAMES_SECRET = Matcher(f"(?i){_SECRET}")
 _ASKS_FOR_SECRET = lazy_regex(
     rf"(?:(?:{_REQUEST})[^.?!\n]{{0,60}}{_SECRET}{_AFTER_SECRET}[.?:]?"
     rf"|\b(?:what|which) (?:\w+ )?{_SECRET} (?:do|did|does|should|shall|is)\b[^.?!\n]{{0,80}}\?"
@@ -71,7 +73,7 @@ class SessionSecrets:
                 if _may_be_secret(answer):
                     found.add(answer)
             self._asked.discard(raw.session)
-            if raw.kind is Kind.REPLY and len(self._asked) < MAX_SESSIONS and _ASKS_FOR_SECRET.search(raw.text[-300:]):
+            if raw.kind is Kind.REPLY and len(self._asked) < MAX_SESSIONS and _asks_for_secret(raw.text):
                 self._asked.add(raw.session)
             if found:
                 known = self._secrets.pop(raw.session, {}) | dict.fromkeys(found)
@@ -84,6 +86,11 @@ class SessionSecrets:
         with self._lock:
             sessions = list(self._secrets.values()) if session is None else [self._secrets.get(session, {})]
         return {secret for secrets in sessions for secret in secrets if secret in text}
+
+
+def _asks_for_secret(reply: str) -> bool:
+    end = reply[-300:]
+    return _NAMES_SECRET.occurs_in(end) and bool(_ASKS_FOR_SECRET.search(end))
 
 
 def _may_be_secret(answer: str) -> bool:

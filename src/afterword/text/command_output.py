@@ -3,12 +3,13 @@
 import re
 
 from afterword.text.lazy_regex import lazy_regex
+from afterword.text.matcher import Matcher
 
 MAX_LINE_CHARS = 240
 SHELLS_OWN_WORDS = frozenset(("bash", "zsh", "sh", "line", "command"))
 # From most to least informative.
 _ERROR_SIGNS = tuple(
-    lazy_regex(pattern)
+    Matcher(pattern)
     for pattern in (
         r"^(?:FAILED|FAIL:?| *--- FAIL:|ERROR:?) +[^\s(]|^\s*(?:●|✕|✗|×|❌) +\S|^\s*not ok \d|^test .* FAILED$",
         r"^(?:E\s+|\s*)(?:[\w.]+\.)?\w*(?:Error|Exception)\b:|^E\s+assert |^\s*(?:error|fatal|panic)(?:\[[\w-]+\])?: "
@@ -69,7 +70,8 @@ def error_lines(output: str, limit: int) -> list[str]:
     lines = list(
         dict.fromkeys(line.strip(_DECORATION) for line in _with_details(output) if line.strip("…" + _DECORATION))
     )
-    ranked = [[line for line in lines if _error_rank(line) == rank] for rank in range(len(_ERROR_SIGNS))]
+    ranks = {line: _error_rank(line) for line in lines}
+    ranked = [[line for line in lines if ranks[line] == rank] for rank in range(len(_ERROR_SIGNS))]
     # One of each kind before a second of any: a test's name and its error say more than two names.
     best = [*ranked[0][:1], *ranked[1][:1], *ranked[0][1:], *ranked[1][1:]] or ranked[2][-limit:]
     # Without any sign, the last line is the error only if there is little else.
@@ -138,9 +140,8 @@ def _with_details(output: str) -> list[str]:
 
 def _error_rank(line: str) -> int | None:
     """Return how clearly a line reports an error, 0 being clearest, or None if it reports none."""
-    if _PASSING.search(line):
-        return None
-    return next((rank for rank, sign in enumerate(_ERROR_SIGNS) if sign.search(line)), None)
+    rank = next((rank for rank, sign in enumerate(_ERROR_SIGNS) if sign.occurs_in(line)), None)
+    return None if rank is None or _PASSING.search(line) else rank
 
 
 def _both_ends(output: str, size: int = 100_000) -> str:

@@ -3,6 +3,7 @@
 import re
 
 from afterword.text.lazy_regex import lazy_regex
+from afterword.text.matcher import Matcher
 
 _SIGNS = (
     # Gaining privileges.
@@ -39,7 +40,7 @@ _SIGNS = (
 _FORBIDDING = lazy_regex(
     r"(?i)^\W*(?:(?:please|we|you|should|must)\s+)*(?:never|don'?t|do not|not|no|avoid|stop)\b(?! forget)"
 )
-_DANGEROUS = lazy_regex("|".join(_SIGNS), re.IGNORECASE)
+_DANGEROUS = Matcher("(?i)" + "|".join(_SIGNS))
 
 
 def is_dangerous_advice(prose: str) -> bool:
@@ -56,4 +57,4 @@ def is_dangerous_advice(prose: str) -> bool:
 def is_dangerous(command: str) -> bool:
     """Return whether a command line destroys something or gets round a safeguard."""
     # The shell drops quotes and backslashes inside a word, and `--rm` is an ordinary flag.
-    return bool(_DANGEROUS.search(re.sub(r"[\"'\\]|--rm\b", "", command) + " "))
+    return _DANGEROUS.occurs_in(re.sub(r"[\"'\\]|--rm\b", "", command) + " ")

@@ -11,6 +11,7 @@ FENCE = "afterword-memory"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _HALF_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)\s+|(?<=[。！？])")
+_MAY_END_SENTENCE = re.compile(r"[.!?]\s|[。！？]")
 
 
 def digest(*parts: str, length: int = 16) -> str:
@@ -38,7 +39,11 @@ def keep_ends(text: str, limit: int) -> str:
 
 def sentences(text: str) -> list[str]:
     """Return the text's sentences. A line's end also ends one."""
-    return [part.strip() for line in text.splitlines() for part in _SENTENCE_END.split(line) if part.strip()]
+    parts: list[str] = []
+    for line in text.splitlines():
+        # Most lines are one sentence, which is far quicker to see.
+        parts += _SENTENCE_END.split(line) if _MAY_END_SENTENCE.search(line) else [line]
+    return [*filter(None, map(str.strip, parts))]
 
 
 def headline(text: str) -> str:
@@ -59,7 +64,8 @@ def possible_path(text: str) -> str:
 
     Python's stand-ins for undecodable bytes stay.
     """
-    return _HALF_CHARACTER.sub("\ufffd", text.replace("\0", ""))
+    text = text.replace("\0", "")
+    return text if text.isascii() else _HALF_CHARACTER.sub("\ufffd", text)
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:

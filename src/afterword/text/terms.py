@@ -35,6 +35,8 @@ _SEPARATOR = re.compile(r"[./:-]")
 _CASE_CHANGE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # Every name has one of these.
 _MAY_NAME = re.compile(r"[A-Z_/]|\w(?:[.-]+|::)\w")
+# One word of prose with its punctuation, which names nothing.
+_SIMPLE_WORD = re.compile(r"""[("'`*\[]*(?!Makefile|Dockerfile)([A-Z]?[a-z]+|[0-9]+)[)"'`*\],.;:!?]*""")
 _VERSIONED = re.compile(r"([A-Za-z]{3,})\d{1,3}")  # OAuth2 is found by oauth.
 _LANGUAGES = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
 _LANGUAGE = re.compile(r"(?i)\b(?:c\+\+|[cf]#)(?!\w)")
@@ -117,8 +119,16 @@ def matching_words(query: str, text: str) -> list[str]:
 
 def content_terms(text: str) -> list[str]:
     """Return the text's terms without stop words, each as often as it occurs."""
-    pairs = (pair for word in text.split() for pair in _analyse(word[:_MAX_RUN_CHARS], is_query=True))
-    return [term for term, is_stop in pairs if not is_stop]
+    terms: list[str] = []
+    for word in text.split():
+        if word not in STOP_WORDS:
+            is_plain = entities.is_plain(word)
+            terms += [_cached_terms(word)] if is_plain else _content_terms_of(word[:_MAX_RUN_CHARS])
+    return terms
+
+
+def _content_terms_of(word: str) -> list[str]:
+    return [term for term, is_stop in _analyse(word, is_query=True) if not is_stop]
 
 
 def count_content_terms(text: str) -> int:
@@ -159,6 +169,8 @@ def _analyse(text: str, *, is_query: bool) -> list[tuple[str, bool]]:
 
     `getUserById` and `src/app.py` count whole and in their parts.
     """
+    if simple := _SIMPLE_WORD.fullmatch(text):
+        return list(_word_and_parts(simple[1], is_query))
     runs = [text]
     if not text.isascii():
         runs = _CJK_RUN.split(unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text))))

@@ -8,28 +8,30 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum, auto
+from functools import lru_cache
 
 from afterword.redaction.rules.names import PASSWORD, names_identifier, names_password, names_secret, split_name
 from afterword.redaction.rules.shapes import Shape, shape_of
 from afterword.redaction.rules.values import UUID, is_given
-from afterword.redaction.rules.words import Span, Word, trim, without_label, words_in
+from afterword.redaction.rules.words import Span, Word, long_words_in, trim, without_label
 from afterword.text import shell
 from afterword.text.lazy_regex import lazy_regex
+from afterword.text.matcher import Matcher
 
 # A line of a terminal, as people paste it.
 PROMPT_LINE = r"(?m:^)(?:[\w(\[][^\n]{0,60}[\w~\])](?: ?[$%]|[>#])| {0,4}(?:[$%❯➜]|>>>)) [^\n]+\n"
 _MAX_REQUEST_CHARS = 4000
 _NAME = lazy_regex(r"(?<![\w\-])[\w\-]{2,80}+(?!=\S)")
-_MAY_NAME = lazy_regex(rf"pass|pw|secret|token|key|cred|pat\b|pin\b|salt|pepper|otp|mnemonic|psk|{PASSWORD}")
+_MAY_NAME = Matcher(rf"pass|pw|secret|token|key|cred|pat\b|pin\b|salt|pepper|otp|mnemonic|psk|{PASSWORD}")
 # These print secrets without naming one.
-_SECRET_STORE = lazy_regex(
+_SECRET_STORE = Matcher(
     r"\b(?:op (?:read|item get)|(?:go)?pass (?:show|otp|generate|-c|[\w.\-]+/)|(?:bw|rbw|keyring) get|lpass show"
     r"|(?:vault|bao) (?:kv get|read)|secret-tool lookup|keepassxc-cli show|kwallet-query|chamber read|systemd-creds"
     r"|ansible-vault view|(?:sops|gpg2?|age)\b[^|;&\n]{0,80} (?:-d|--decrypt|decrypt)"
     r"|auth (?:print-\S*)?token|pwgen|diceware|xkcdpass)"
     r"|--with-decryption"
 )
-_MAKES_OR_DECODES = lazy_regex(
+_MAKES_OR_DECODES = Matcher(
     r"\b(?:openssl (?:rand|enc)|base64 (?:-[dD]|--decode)|/dev/u?random|urandom|randomBytes|SecureRandom|genpsk"
     r"|vault|oathtool|auth|Authorization|login|connection-string|printenv|decrypt)\b"
 )
@@ -61,6 +63,7 @@ _STATUS = lazy_regex(
     r"|opaque|bearer|data|metadata|\w{3,}ed|\w{3,}ing|\d{1,3})[.!]*"
 )
 _COMPLAINT = lazy_regex(r"(?i)\b(?:error|not|no|cannot|denied|fail\w*|invalid|usage|unknown|is|the|to|in|of|for)\b|: ")
+_MAY_HAVE_VALUE = lazy_regex(r"\d|[a-z][A-Z]|[A-Z]{9}|-[a-z]+-")
 _LINE = lazy_regex(r"[^\n]+")
 _WRITTEN_DOCUMENT = lazy_regex(r"""(?m)^((?=.*<<-? *['"]?(\w+)).*)\n((?:.*\n){1,20}?)\2$""")
 _MAX_BARE_LINES = 12
@@ -79,10 +82,10 @@ class SecretRequest(Enum):
 def classify_command(command: str) -> SecretRequest:
     """Return whether a command line, a query or a question asks for a secret."""
     command = command[:_MAX_REQUEST_CHARS]
-    if _SECRET_STORE.search(command):
+    if _SECRET_STORE.occurs_in(command):
         return SecretRequest.ASKS
     if not _secret_names(command):
-        return SecretRequest.MENTIONS if _MAKES_OR_DECODES.search(command) else SecretRequest.UNRELATED
+        return SecretRequest.MENTIONS if _MAKES_OR_DECODES.occurs_in(command) else SecretRequest.UNRELATED
     return SecretRequest.ASKS if any(map(_asks_for_secret, shell.calls(command))) else SecretRequest.MENTIONS
 
 
@@ -112,15 +115,16 @@ def in_output(output: str, request: SecretRequest, command: str) -> Iterator[Spa
     # A long output has more in it than what was asked for.
     prints_ids = not is_short or bool(_PRINTS_IDS.search(command[:_MAX_REQUEST_CHARS]))
     echoed = set(re.findall(r"[^\s\"';|&]+", command[:_MAX_REQUEST_CHARS]))
+    may_be_bare = request is SecretRequest.ASKS and is_short
     for line in lines:
         bare = line[0].strip().strip("\"',")
-        start = line.start() + line[0].find(bare)
-        if request is SecretRequest.ASKS and is_short and _is_bare_value(bare, echoed, is_first=line is lines[0]):
+        if may_be_bare and _is_bare_value(bare, echoed, is_first=line is lines[0]):
             is_secret = not (prints_ids and _is_id(bare)) and (len(lines) <= 3 or shape_of(bare) >= Shape.POSSIBLE)
             if is_secret:
+                start = line.start() + line[0].find(bare)
                 yield start, start + len(bare)
                 continue
-        for label, value in _labelled_values(output, *line.span()):
+        for label, value in _labelled_values(output, *line.span(), request):
             if value.text not in echoed and _is_secret_value(value.text, label, request, prints_ids):
                 yield value.start, value.end
 
@@ -148,10 +152,15 @@ def below_prompt(text: str, start: int, end: int) -> Iterator[Span]:
 
 def _secret_names(text: str) -> list[str]:
     """Return the names of secrets in a command. One that is given a value, as in `TOKEN=x`, is not asked for."""
-    if not _MAY_NAME.search(text.lower()):
+    if not _MAY_NAME.occurs_in(text.lower()):
         return []
     names = (name for name in set(_NAME.findall(text)) if name not in ("pwd", "PWD", "pass", "PASS"))
-    return [name for name in names if _MAY_NAME.search(name.lower()) and names_secret(name)]
+    return [name for name in names if _is_secrets_name(name)]
+
+
+@lru_cache(maxsize=4096)
+def _is_secrets_name(name: str) -> bool:
+    return _MAY_NAME.occurs_in(name.lower()) and names_secret(name)
 
 
 def _asks_for_secret(call: shell.Call) -> bool:
@@ -193,17 +202,16 @@ def _is_bare_value(line: str, echoed: set[str], *, is_first: bool) -> bool:
     return shape_of(line) > Shape.NONE or len(set(re.findall(r"[^\w./:@\-]", line))) >= 2
 
 
-def _labelled_values(output: str, start: int, end: int) -> Iterator[tuple[str, Word]]:
+def _labelled_values(output: str, start: int, end: int, request: SecretRequest) -> Iterator[tuple[str, Word]]:
     """Yield the words of a line that may be secrets, each with the label before it."""
-    if not re.search(r"\d|[a-z][A-Z]|[A-Z]{9}|-[a-z]+-", output[start:end]):
+    if not _MAY_HAVE_VALUE.search(output, start, end):
         return
-    previous = ""
-    for word in words_in(output, start, end):
-        if len(word.text) >= 8 and word.end <= end:
-            value = without_label(word)
-            yield word.text[: value.start - word.start] or previous, trim(output, value.start, value.end)
-        if any(map(str.isalpha, word.text)):
-            previous = word.text
+    for previous, word in long_words_in(output, start, end, 8):
+        unlabelled = without_label(word)
+        value = trim(output, unlabelled.start, unlabelled.end)
+        if request is SecretRequest.ASKS or shape_of(value.text) >= Shape.LIKELY:
+            label = word.text[: unlabelled.start - word.start]
+            yield label or (trim(output, *previous).text if previous else ""), value
 
 
 def _is_secret_value(value: str, label: str, request: SecretRequest, prints_ids: bool) -> bool:

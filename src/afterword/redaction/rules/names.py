@@ -51,6 +51,7 @@ def split_name(name: str) -> list[str]:
     return [piece.lower() for piece in _PIECE.findall(name)]
 
 
+@lru_cache(maxsize=1024)
 def names_password(name: str) -> bool:
     """Return whether a variable, file, column or field of this name holds a password."""
     words = " ".join(split_name(name))
@@ -64,6 +65,7 @@ def names_secret(name: str) -> bool:
     return names_password(name) or (bool(_KEY_NAME.search(words)) and not _ABOUT_A_SECRET.search(words))
 
 
+@lru_cache(maxsize=1024)
 def names_identifier(label: str) -> bool:
     """Return whether random text under this label only identifies something, as under `request_id` or `sha256`."""
     return any(map(_IDENTIFIES.fullmatch, split_name(label)[-2:]))

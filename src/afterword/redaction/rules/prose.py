@@ -12,6 +12,7 @@ from afterword.redaction.rules.shapes import Shape, is_passphrase, is_password_v
 from afterword.redaction.rules.values import UUID
 from afterword.redaction.rules.words import Span, Word, is_quoted, without_label, words_in
 from afterword.text.lazy_regex import lazy_regex
+from afterword.text.matcher import Matcher
 
 PASSWORD_CUE = rf"{PASSWORD}|\b(?:{SHORT_PASSWORD})\b"
 LOGIN_CUE = (
@@ -45,9 +46,10 @@ _STATE = lazy_regex(
 )
 _CLAUSE_END = lazy_regex(r"[ \t]*(?:\Z|\n|[.,;!)](?:\s|\Z|\")| [(\-–—]| (?:and|if|but|btw|so|for)\b)")
 _NAME = lazy_regex(r"[\w.\-]+")
+_MORE_OF_NAME = lazy_regex(r"[\w.(\[\-]\w", re.ASCII)
 _REST_OF_CUE = lazy_regex(r"[A-Za-z]{0,12}[:=*]{0,3}")
 _PARAGRAPH_END = lazy_regex(r"[^:：\n]\n\n|\n[^\n]*\w[^\n]*\n(?!\n)")
-_MAY_BE_SECRET = lazy_regex(
+_MAY_BE_SECRET = Matcher(
     r"[A-Za-z](?:[\-_.!@#$%^&*+]?\d|[A-Z][a-z]{1,2}[A-Z]{2})|\d[!@#$%^&*]| / "
     r"|with \S*[a-z](?:-\w+-|[A-Z])[a-z]|pass(?::| is)? \S{4}"
 )
@@ -71,7 +73,7 @@ def near_password(text: str, start: int, end: int) -> Iterator[Span]:
 def near_login(text: str, start: int, end: int) -> Iterator[Span]:
     """Yield the passwords after words such as "log in" and "admin", where one is paired with a user's name."""
     is_in_a_name = start > 0 and text[start - 1] == "-" and text[max(0, start - 2)].isalnum()
-    if is_in_a_name or not _MAY_BE_SECRET.search(text, start, _line_end(text, end)):
+    if is_in_a_name or not _MAY_BE_SECRET.occurs_in(text[start : _line_end(text, end)]):
         return
     cue = text[start:end]
     is_logging_in = bool(_LOGGING_IN.match(cue.lower().rstrip(" :=")))
@@ -98,9 +100,10 @@ def near_key(text: str, start: int, end: int) -> Iterator[Span]:
     """Yield the keys around a word such as "key" or "token"."""
     if _is_part_of_name(text, start, end):
         return
-    if _MAY_BE_SECRET.search(text, max(0, start - 60), start):
+    before = text[max(0, start - 60) : start]
+    if _LINK_TO_CUE.search(before) and _MAY_BE_SECRET.occurs_in(before):
         yield from _values_before_cue(text, start, Shape.GENERATED)
-    if not _MAY_BE_SECRET.search(text, end, _line_end(text, _line_end(text, end))):
+    if not _MAY_BE_SECRET.occurs_in(text[end : _line_end(text, _line_end(text, end))]):
         return
     if names_identifier(text[max(0, start - 14) : end].rpartition("\n")[2]):
         return
@@ -163,9 +166,9 @@ def _is_implied_password(text: str, previous: Word, word: Word, value: Word, *, 
 def _is_part_of_name(text: str, start: int, end: int) -> bool:
     """Return whether a cue is the start of a longer word or of a name in code, as in `keyboard` and `token.id`."""
     after = text[end : end + 2]
-    if re.match(r"s?[a-z]", after) and text[start:end].isascii() and after != "s ":
+    if "a" <= after[:1] <= "z" and text[start:end].isascii() and after != "s ":
         return True
-    return bool(re.match(r"[\w.(\[\-]\w", after, re.ASCII))
+    return bool(_MORE_OF_NAME.match(after))
 
 
 def _is_key_after_cue(text: str, cue: Span, distance: int, previous: Word, word: Word) -> bool:

@@ -30,6 +30,8 @@ _KEYED_PATH = lazy_regex(
 _QUERY_VALUE = lazy_regex(r"(?<=[?&;])(\w+)=([^&;\\]{24,})")
 # Most matches are these: a URL, a UUID, a path.
 _ORDINARY = lazy_regex(r"://|-[0-9a-f]{4}-[0-9a-f]{4}-|/[a-z.\-_]{3,}/[\w.\-]+[/.]|\d\dT\d\d:")
+# Without a sign, it takes ten characters and a digit to look like a password, or sixteen to look like a key.
+_TOO_PLAIN = lazy_regex(r"[A-Za-z0-9]{,9}|[A-Za-z]{,15}")
 _MIN_KEY_CHARS = 20
 _MAX_KEY_CHARS = 300
 _MAX_MESSAGE_WORDS = 60
@@ -63,7 +65,9 @@ _NAMING = frozenset(
 
 def in_word(text: str, start: int, end: int) -> Iterator[Span]:
     """Yield the word in a span, or a field of it, if it is a key or a made-up password that no label calls an id."""
-    if not 8 <= end - start <= _MAX_KEY_CHARS or _ORDINARY.search(text, start, end):
+    if not 8 <= end - start <= _MAX_KEY_CHARS or _TOO_PLAIN.fullmatch(text, start, end):
+        return
+    if _ORDINARY.search(text, start, end):
         return
     value = without_label(trim(text, start, end))
     if _is_secret(text, value):

@@ -32,6 +32,17 @@ def words_in(text: str, start: int, end: int) -> Iterator[Word]:
         yield trim(text, *match.span())
 
 
+def long_words_in(text: str, start: int, end: int, min_chars: int) -> Iterator[tuple[Span | None, Word]]:
+    """Yield the words of a line that have at least `min_chars`, each after the span of the last word with a letter."""
+    previous = None
+    for match in _WORD.finditer(text, start, end):
+        whole = match[0]
+        if len(whole) >= min_chars and len((word := trim(text, *match.span())).text) >= min_chars:
+            yield previous, word
+        if whole[0].isalpha() or any(map(str.isalpha, whole)):
+            previous = match.span()
+
+
 def trim(text: str, start: int, end: int) -> Word:
     """Return the word in a span, without a sentence's punctuation. Within quotes, all of it counts."""
     whole = text[start:end]
