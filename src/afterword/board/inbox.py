@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from afterword.model.board import Lease, ReadReceipt, Signal
 from afterword.model.memory import Actor
-from afterword.store.protocol import ScopedStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import ScopedStore
 from afterword.text.strings import digest
 
 

@@ -19,7 +19,8 @@ from afterword.agents.transcript_files import line_records
 from afterword.model.event import Event, Kind, RawEvent, now
 from afterword.model.memory import SERVER
 from afterword.model.opt_out import OptOut, OptOutReason, Pause, opt_out_id
-from afterword.store.protocol import ScopedStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import ScopedStore
 from afterword.support.data_dir import DataDir
 from afterword.support.files import signature, write_atomically
 

@@ -5,7 +5,8 @@ from datetime import datetime
 from afterword.memories.dismissals import dismissed_memories
 from afterword.model.memory import Actor
 from afterword.model.sent_handoff import SentHandoff
-from afterword.store.protocol import ScopedStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import ScopedStore
 
 
 def sent_to_user(store: ScopedStore, project: str, at: datetime) -> list[SentHandoff]:

@@ -32,7 +32,8 @@ from afterword.projects.teams import personal_id
 from afterword.redaction.cleaning import clean, clean_captured, without_own_output
 from afterword.redaction.private_tags import PRIVATE_MARK
 from afterword.redaction.private_values import PrivateValues
-from afterword.store.protocol import ScopedStore, Version, commit_each
+from afterword.store.committing import commit_each
+from afterword.store.protocol import ScopedStore, Version
 from afterword.text.markdown import MASK, split_markdown, sub_in_prose, trim
 from afterword.text.strings import clip, digest, headline
 

@@ -19,7 +19,8 @@ from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Action, Event, now
 from afterword.model.memory import LIVE, Actor, LinkType, Memory, MemoryType, Origin, Status, Trigger, profile_id
 from afterword.model.session import Session
-from afterword.store.protocol import ScopedStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import ScopedStore
 from afterword.text.strings import code
 
 RECENT_SESSIONS = 30

@@ -21,7 +21,8 @@ from afterword.model.memory import (
     Repeat,
     Status,
 )
-from afterword.store.protocol import ScopedStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import ScopedStore
 from afterword.text.strings import digest, headline
 
 log = logging.getLogger(__name__)

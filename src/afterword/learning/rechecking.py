@@ -6,7 +6,8 @@ from afterword.model import proposal
 from afterword.model.event import Kind
 from afterword.model.memory import LIVE, SERVER, Memory, MemoryType, Origin, Source, Status
 from afterword.model.speaker import is_typed_prompt
-from afterword.store.protocol import ScopedStore, commit_each
+from afterword.store.committing import commit_each
+from afterword.store.protocol import ScopedStore
 
 
 def recheck_rules(store: ScopedStore) -> int:

@@ -8,7 +8,8 @@ from afterword.model import decay, proposal
 from afterword.model.decay import Activity, HalfLives
 from afterword.model.memory import LIVE, SERVER, Memory, MemoryType, Source, Status
 from afterword.model.passages import is_generated
-from afterword.store.protocol import SystemStore, commit_each
+from afterword.store.committing import commit_each
+from afterword.store.protocol import SystemStore
 
 
 def age_memories(

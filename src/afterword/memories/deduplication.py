@@ -26,8 +26,9 @@ from afterword.model.event import now
 from afterword.model.memory import LinkType, Memory, MemoryType, Repeat, Scope, Source, Status
 from afterword.projects.teams import personal_id
 from afterword.store.authorization import is_shared
+from afterword.store.committing import commit_each, retry_on_conflict
 from afterword.store.conflict_resolution import confirm
-from afterword.store.protocol import ScopedStore, commit_each, retry_on_conflict
+from afterword.store.protocol import ScopedStore
 from afterword.text.strings import digest, headline
 
 

@@ -7,7 +7,8 @@ from afterword.model.memory import PERSONAL_TYPES, Actor, Scope
 from afterword.model.project import Project
 from afterword.model.sharing import MergeBase, Sharing
 from afterword.store.authorization import is_shared
-from afterword.store.protocol import ScopedStore, commit_each
+from afterword.store.committing import commit_each
+from afterword.store.protocol import ScopedStore
 from afterword.text.strings import counted
 
 

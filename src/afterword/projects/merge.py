@@ -7,7 +7,8 @@ from afterword.model.event import now
 from afterword.model.memory import Actor, Memory, Origin, Status, profile_id
 from afterword.model.passages import is_generated
 from afterword.model.project import Merger, Project
-from afterword.store.protocol import ScopedStore, SystemStore, commit_each
+from afterword.store.committing import commit_each
+from afterword.store.protocol import ScopedStore, SystemStore
 
 
 def merge_projects(system: SystemStore, project: Project, into: Project, actor: Actor) -> None:

@@ -23,7 +23,8 @@ from afterword.projects.identity import (
     remote_key,
 )
 from afterword.redaction.cleaning import clean
-from afterword.store.protocol import Record, ScopedStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import Record, ScopedStore
 from afterword.text.strings import clip
 
 _JOINED = "joined"

@@ -13,7 +13,8 @@ from afterword.model.project import Checkout, Split
 from afterword.model.session import Consolidation, Saving, Session
 from afterword.model.sharing import Sharing
 from afterword.projects.checkout import checkout_at
-from afterword.store.protocol import ScopedStore, SystemStore, commit_each
+from afterword.store.committing import commit_each
+from afterword.store.protocol import ScopedStore, SystemStore
 from afterword.text.strings import digest
 
 _NO_LIMIT = 2**31

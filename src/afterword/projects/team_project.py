@@ -8,7 +8,8 @@ from afterword.model.access import Access
 from afterword.model.errors import Forbidden
 from afterword.model.project import Project
 from afterword.projects.teams import team_project_name
-from afterword.store.protocol import SystemStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import SystemStore
 
 
 def is_restricted(context: Context, project: Project) -> bool:

@@ -32,7 +32,8 @@ from afterword.purge.saved_by_session import Saved, saved_by
 from afterword.redaction.eraser import Eraser
 from afterword.sharing.relay import Relay
 from afterword.sharing.remotes import Remotes
-from afterword.store.protocol import ScopedStore, SystemStore, commit_each
+from afterword.store.committing import commit_each
+from afterword.store.protocol import ScopedStore, SystemStore
 from afterword.store.purge.fingerprints import fingerprint_of
 
 _ROLE_SECONDS = 10

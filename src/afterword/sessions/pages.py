@@ -10,7 +10,8 @@ from afterword.model.session import Consolidation, Session
 from afterword.sessions.outline import CORRECTION, describe_stop, page_outline
 from afterword.sessions.segments import Segment
 from afterword.sessions.summary import Summary
-from afterword.store.protocol import ScopedStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import ScopedStore
 from afterword.text.items import render
 from afterword.text.strings import counted, keep_ends
 

@@ -12,7 +12,8 @@ from afterword.model.sharing import Sharing
 from afterword.projects.merge import merge_projects
 from afterword.projects.registry import safe_name
 from afterword.sharing.protocol import ProjectPlace
-from afterword.store.protocol import ScopedStore, SystemStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import ScopedStore, SystemStore
 
 
 def matches_place(sharing: Sharing, place: ProjectPlace) -> bool:

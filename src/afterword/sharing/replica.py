@@ -22,7 +22,8 @@ from afterword.sharing.protocol import (
     sanitised_memory,
 )
 from afterword.sharing.upstream import should_skip_claim, store_events
-from afterword.store.protocol import ChangeBatch, Record, SystemStore, UpstreamRecord, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import ChangeBatch, Record, SystemStore, UpstreamRecord
 from afterword.store.rights import Rights
 
 _MAX_ANCESTORS = 50

@@ -28,7 +28,8 @@ from afterword.sharing.protocol import (
     sanitised_event,
     sanitised_memory,
 )
-from afterword.store.protocol import ScopedStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import ScopedStore
 
 _MAX_DUPLICATES = 50
 _CLOCK_SKEW = timedelta(hours=1)

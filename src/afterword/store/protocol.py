@@ -1,6 +1,6 @@
-"""The store's interfaces, the types that they exchange, and helpers for committing."""
+"""The store's interfaces, and the types that they exchange."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import date, datetime
 from enum import StrEnum
@@ -13,7 +13,6 @@ from afterword.model.audit import AuditEntry, AuditEvent, AuditQuery
 from afterword.model.board import BoardRecord, ReadReceipt
 from afterword.model.decay import Activity
 from afterword.model.dismissal import Dismissal
-from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Event
 from afterword.model.jobs import JobRun, Spending
 from afterword.model.memory import LOCAL_USER, Actor, LinkType, Memory, MemoryType, Origin, Repeat, Status, Use
@@ -59,10 +58,7 @@ Verbatim = (
     | AnyVersionedRecord
 )
 Record = Verbatim | Memory
-T = TypeVar("T")
 C = TypeVar("C", bound=VersionedRecord)
-_BATCH_SIZE = 50
-_MAX_RETRIES = 20
 
 
 class Edge(Struct, frozen=True):
@@ -465,33 +461,3 @@ class SystemStore(Vectors, Maintenance, Protocol):
 
     def signing_key(self) -> str:
         """Return a secret that all servers of the store have. It is empty if there is only one."""
-
-
-def retry_on_conflict(attempt: Callable[[], T]) -> T:
-    """Run a read-then-commit until no other writer comes in between."""
-    for _ in range(_MAX_RETRIES):
-        try:
-            return attempt()
-        except Conflict:
-            continue
-    return attempt()
-
-
-def commit_each(store: ScopedStore, memories: Iterable[Memory], actor: Actor) -> dict[str, str]:
-    """Commit the memories, and return why each refused one was refused, by id.
-
-    They go in batches, so that hooks can write in between.
-    """
-    waiting = list(memories)
-    refused = {}
-    for start in range(0, len(waiting), _BATCH_SIZE):
-        batch = waiting[start : start + _BATCH_SIZE]
-        try:
-            store.commit(batch, actor)
-        except (Conflict, Invalid):
-            for memory in batch:
-                try:
-                    store.commit([memory], actor)
-                except (Conflict, Invalid) as error:
-                    refused[memory.id] = str(error)
-    return refused

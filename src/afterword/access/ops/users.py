@@ -18,7 +18,8 @@ from afterword.model.memory import LOCAL_USER
 from afterword.model.sharing import UPSTREAM_OWNER
 from afterword.projects.before_sharing import make_personal
 from afterword.redaction.cleaning import clean
-from afterword.store.protocol import SystemStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import SystemStore
 from afterword.text.strings import clip, digest
 
 MAX_TOKENS = 100

@@ -30,7 +30,7 @@ from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.project import Project
 from afterword.projects.resolve import project_to_read
-from afterword.store.protocol import retry_on_conflict
+from afterword.store.committing import retry_on_conflict
 from afterword.text.strings import clip, map_strings
 
 MAX_TITLE, MAX_TEXT, MAX_LINKS = 200, 4000, 50

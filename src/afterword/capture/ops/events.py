@@ -18,7 +18,8 @@ from afterword.model.event import Event, Kind
 from afterword.model.visibility import Visibility
 from afterword.projects.resolve import project_to_write
 from afterword.redaction.private_tags import quote_unclosed_tags
-from afterword.store.protocol import SystemStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import SystemStore
 from afterword.text.command_output import informative_lines
 from afterword.text.strings import digest
 

@@ -20,7 +20,8 @@ from afterword.model.event import now
 from afterword.model.sent_handoff import SentHandoff, sent_handoff_id
 from afterword.projects.resolve import existing_project, project_to_read
 from afterword.redaction.cleaning import clean
-from afterword.store.protocol import SystemStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import SystemStore
 from afterword.store.rights import Rights
 from afterword.text.items import render
 from afterword.text.packing import FENCE_BYTES, MAX_BYTES, estimate_tokens, pack, size_in_bytes

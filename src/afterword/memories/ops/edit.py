@@ -21,8 +21,8 @@ from afterword.model.memory import LIVE, Link, LinkType, Memory, MemoryType, Sco
 from afterword.model.titles import title_after_edit
 from afterword.projects.resolve import checkout_root
 from afterword.store.authorization import is_shared
+from afterword.store.committing import retry_on_conflict
 from afterword.store.conflict_resolution import confirm
-from afterword.store.protocol import retry_on_conflict
 from afterword.text.strings import clip, headline
 
 MAX_TITLE = 200

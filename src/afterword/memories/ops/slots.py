@@ -15,7 +15,7 @@ from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import Memory, Origin
 from afterword.projects.resolve import project_to_read, project_to_write
-from afterword.store.protocol import retry_on_conflict
+from afterword.store.committing import retry_on_conflict
 from afterword.text.strings import clip
 
 

@@ -15,7 +15,7 @@ from afterword.model.memory import Memory, MemoryType, Status
 from afterword.model.passages import is_generated
 from afterword.model.snapshot import Snapshot
 from afterword.redaction.cleaning import clean
-from afterword.store.protocol import commit_each
+from afterword.store.committing import commit_each
 
 Name = Annotated[str, Meta(pattern=r"^\w[\w.-]{0,79}$", description="Up to 80 letters, digits, dots and hyphens.")]
 

@@ -18,7 +18,8 @@ from afterword.projects.team_project import is_restricted, team_project_to_write
 from afterword.redaction.cleaning import clean
 from afterword.sharing import purges, upstream
 from afterword.sharing.protocol import ProjectPlace, SyncBatch, SyncReply
-from afterword.store.protocol import ScopedStore, SystemStore, retry_on_conflict
+from afterword.store.committing import retry_on_conflict
+from afterword.store.protocol import ScopedStore, SystemStore
 
 GitRemote = Annotated[str, Meta(min_length=1, max_length=1000)]
 

@@ -18,8 +18,8 @@ from afterword.model.memory import LOCAL_USER, SERVER, Actor
 from afterword.model.opt_out import OptOut, OptOutReason, opt_out_id
 from afterword.model.purge import DATABASE, Purge, Purged, PurgeKind
 from afterword.redaction.eraser import with_base64
+from afterword.store.committing import retry_on_conflict
 from afterword.store.history import GitFailed
-from afterword.store.protocol import retry_on_conflict
 from afterword.store.purge import wiki
 from afterword.store.purge.fingerprints import secrets_in
 from afterword.store.purge.plan import PurgePlan

@@ -20,17 +20,9 @@ from afterword.model.retention import last_expired, without_output
 from afterword.model.session import Session
 from afterword.model.vectors import Floats, quantised
 from afterword.model.visibility import EVERYTHING, Visibility
+from afterword.store.committing import retry_on_conflict
 from afterword.store.corpus import Corpus
-from afterword.store.protocol import (
-    Change,
-    Counts,
-    EmbeddingBatch,
-    JobState,
-    Record,
-    ScopedStore,
-    StoredTurnLog,
-    retry_on_conflict,
-)
+from afterword.store.protocol import Change, Counts, EmbeddingBatch, JobState, Record, ScopedStore, StoredTurnLog
 from afterword.store.sql.commit_queue import CommitQueue, Committable, QueuedCommit
 from afterword.store.sql.corpus import SqlCorpus, read_passages
 from afterword.store.sql.database import Database, Row

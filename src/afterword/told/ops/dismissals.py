@@ -10,7 +10,7 @@ from afterword.api.operation import Need, Request, operation
 from afterword.episodes.index import EpisodeIndex
 from afterword.memories.writer import MemoryWriter
 from afterword.model.dismissal import HANDOFF_PREFIX, Reason
-from afterword.store.protocol import retry_on_conflict
+from afterword.store.committing import retry_on_conflict
 from afterword.told.targets import Target, find_target
 
 
