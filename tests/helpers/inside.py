@@ -99,6 +99,7 @@ class Inside:
     def settle(self):
         self.services.native_memory.work()
         self.consolidate()
+        self.services.episode_pages.work(at_once=True)
         self.services.embedding.work(seconds=60)
         self.rescan()
 

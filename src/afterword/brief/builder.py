@@ -29,7 +29,7 @@ from afterword.memories.render import (
 from afterword.memories.strength import strengths
 from afterword.memories.warnings import WarningChecker
 from afterword.model import conflict, lookup_keys
-from afterword.model.memory import Memory, MemoryType, Origin, Status, profile_id
+from afterword.model.memory import SUMMARY_TYPES, Memory, MemoryType, Origin, Status, profile_id
 from afterword.model.native_memory import SOURCES, native_agent
 from afterword.model.sent_handoff import SentHandoff
 from afterword.projects.teams import team_project
@@ -194,11 +194,15 @@ class BriefBuilder:
         return result
 
     def _all_pinned(self, most_important: list[Memory]) -> list[Memory]:
-        """Return the slots, the pinned memories among `most_important`, and the pinned pages of sessions."""
+        """Return the slots, the pinned memories among `most_important`, and the pinned pages of past work."""
         slots = self.store.memories_by_key(self.project, [lookup_keys.SLOT], self.at, _MAX_PINNED)
-        pages = self.store.newest_memories(
-            self.project, type=MemoryType.SESSION, status=None, pinned=True, after="", limit=_MAX_PINNED
-        )
+        pages = [
+            page
+            for type in SUMMARY_TYPES
+            for page in self.store.newest_memories(
+                self.project, type=type, status=None, pinned=True, after="", limit=_MAX_PINNED
+            )
+        ]
         pinned = [
             *(slot for slot in reversed(slots) if slot.text),
             *self.new_to_recipient(each for each in most_important if each.pinned and not each.slot),
@@ -323,7 +327,7 @@ class BriefBuilder:
         warnings = self._warning_checker.warnings(memories)
         for memory in memories:
             fits = len(memory.text.encode()) < (budget_bytes if memory.slot else budget_bytes - 400)
-            if memory.type is MemoryType.SESSION and not fits and budget_bytes > 2 * MAX_MEMORY_CHARS:
+            if memory.type in SUMMARY_TYPES and not fits and budget_bytes > 2 * MAX_MEMORY_CHARS:
                 # Few of them would fit whole, and a title alone says too little.
                 memory = replace(memory, text=keep_ends(memory.text, budget_bytes // 2))
                 fits = True

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 from afterword.model.episode_status import EpisodeStatus
+from afterword.model.memory import Memory
 from afterword.sessions.command_log import Failure, Pass
 from afterword.sessions.segments import Segment
 from afterword.sessions.turn_log import Mark
@@ -72,6 +73,11 @@ class Episode:
     def given_title(self) -> str:
         """The title that a person gave it, or an empty string."""
         return next((mark.title for mark in reversed(self.marks) if mark.title), "")
+
+    def was_renamed_since(self, page: Memory) -> bool:
+        """Return whether a person gave it a title after the page's words last changed."""
+        changed = page.last_edit.at if page.last_edit else page.created
+        return any(mark.title and mark.time > changed for mark in self.marks)
 
     @property
     def title(self) -> str:

@@ -14,9 +14,10 @@ from afterword.episodes.git_checks import check_against_git
 from afterword.episodes.grouping import Grouping
 from afterword.episodes.index import EpisodeIndex
 from afterword.episodes.page_edits import PageEdit, find_page_edits, without_replaced
+from afterword.episodes.page_lookup import episode_page
 from afterword.model.errors import Conflict
 from afterword.model.event import Event
-from afterword.model.memory import Actor
+from afterword.model.memory import LIVE, Actor
 from afterword.model.session import Claim, Offer, Session
 from afterword.model.speaker import apply_amendments
 from afterword.sessions.dismissals import dismissed_findings, without_dismissed
@@ -220,7 +221,10 @@ def claim_handoff(store: ScopedStore, session: Session, actor: Actor) -> Session
 
 
 def edited_title(store: ScopedStore, project: str, episode: Episode) -> str:
-    """Return the title of the page of the episode's first session, if a person edited that page and not the episode."""
+    """Return the title that a person's edit of its page, or of its first session's, gives an episode, if any."""
+    own = episode_page(store, project, episode)
+    if own and own.edited_by_hand and own.status in LIVE:
+        return "" if episode.was_renamed_since(own) else own.title
     session = store.session(project, episode.segments[0].session)
     page = store.memory(session.page_id) if session and not episode.given_title else None
     return page.title if page and page.edited_by_hand and episode.segments[0].is_first else ""
@@ -234,7 +238,7 @@ def _quote(
     dismissed: Container[str],
 ) -> tuple[list[Line], list[Line]]:
     """Return the lines of the episode's latest conversation, and of the turn before it, each with the last first."""
-    edited = {edit.page.session: edit.since for edit in edits}
+    edited = {session.id: edit.since for session, _ in works for edit in edits if edit.tells_of(session)}
     lines: list[Line] = []
     events_left, chars_left = _MAX_EVENTS_QUOTED, MAX_BYTES
     for session, work in reversed(works):

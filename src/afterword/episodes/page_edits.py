@@ -1,4 +1,4 @@
-"""Applies a person's edits of a session's page to its handoff.
+"""Applies a person's edits of an episode's page, and of its sessions' pages, to its handoff.
 
 A section that they changed is shown in their words, in place of what the page had there. The rest, and all that
 happened after the edit, comes from the events as usual.
@@ -10,8 +10,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
+import msgspec
+
+from afterword.episodes.page_lookup import pages_beginning_in
+from afterword.model.event import now
 from afterword.model.memory import Memory
-from afterword.model.page_headings import Heading
+from afterword.model.page_headings import EpisodeHeading, Heading
 from afterword.model.passages import is_generated
 from afterword.model.session import Session
 from afterword.sessions.outline import outline
@@ -20,6 +24,7 @@ from afterword.sessions.summary import Summary, Work, summarise
 from afterword.sessions.turns import UserMessage
 from afterword.store.protocol import ScopedStore
 from afterword.text.items import Item, Rank
+from afterword.text.markdown import unescape
 from afterword.text.strings import code, keep_ends
 
 _PROMPTS = (Heading.GOAL, Heading.LATEST_REQUEST, Heading.USER_SENT, Heading.USER_SAID)
@@ -35,6 +40,10 @@ _CURRENT_STATE = (
 )
 _OUTDATED = " (before the latest work)"
 _HEADING = re.compile(r"^## (.*)$", re.MULTILINE)
+_HANDOFF_HEADINGS: dict[str, str] = {each.value: Heading[each.name] for each in EpisodeHeading}
+# On an episode's page: its subject, the gaps in its quotations, and its links to commits and files.
+_LAYOUT_LINE = re.compile(r"\A# .*|^ *> *$", re.MULTILINE)
+_LINKED_CODE = re.compile(r"\[(`[^\n]+?`)\]\(https://\S+?\)")
 _MAX_ITEM_CHARS = 2000
 # A page shortens long texts, so they are recognised by this many characters of their start.
 _OPENING_CHARS = 80
@@ -42,7 +51,7 @@ _OPENING_CHARS = 80
 
 @dataclass(frozen=True)
 class PageEdit:
-    """A session's page that a person edited, with the generated page to compare it with."""
+    """A page that a person edited, with the generated page to compare it with."""
 
     page: Memory
     # The page before a person changed it.
@@ -56,12 +65,12 @@ class PageEdit:
     @cached_property
     def before(self) -> dict[str, list[str]]:
         """Return the generated page's blocks, by heading."""
-        return _sections(self.generated.text)
+        return _sections(self.generated)
 
     @cached_property
     def after(self) -> dict[str, list[str]]:
         """Return the edited page's blocks, by heading."""
-        return _sections(self.page.text)
+        return _sections(self.page)
 
     @cached_property
     def changed_headings(self) -> list[str]:
@@ -80,7 +89,11 @@ class PageEdit:
     @cached_property
     def _replaced_text(self) -> dict[str, str]:
         """Return the generated text of each changed section, on one line."""
-        return {each: " ".join(" ".join(self.before.get(each, [])).split()) for each in self.changed_headings}
+        return {each: _one_line("\n".join(self.before.get(each, []))) for each in self.changed_headings}
+
+    def tells_of(self, session: Session) -> bool:
+        """Return whether the page tells of one of the episode's sessions. The episode's own tells of all."""
+        return self.page.episode is not None or self.page.session == session.id
 
     def keeps(self, text: str, *headings: str) -> bool:
         """Return False if a changed section under one of these headings held the text, and it has not come again."""
@@ -92,15 +105,14 @@ class PageEdit:
 
 
 def find_page_edits(store: ScopedStore, works: Sequence[tuple[Session, Work]]) -> list[PageEdit]:
-    """Return what a person changed on the pages of an episode's sessions."""
+    """Return what a person changed on the pages of an episode's sessions, and then on the episode's own."""
     edits = []
-    for session, work in works:
-        page = store.memory(session.page_id)
-        if page is None or not page.edited_by_hand:
-            continue
+    for page, session, work in _edited_pages(store, works):
         versions = store.versions(page.id)
-        since = next(each.since for each in versions if each.memory.edited_by_hand)
-        if generated := [each.memory for each in versions if is_generated(each.memory)]:
+        generated = [each.memory for each in versions if is_generated(each.memory) and each.memory.text]
+        last_generated = generated[-1].version if generated else 0
+        since = next(each.since for each in versions if each.memory.version > last_generated)
+        if generated:
             before = generated[-1]
         else:  # A page that came from another server may have come edited.
             earlier = [turn for turn in work.log.turns if turn.started <= since]
@@ -111,6 +123,17 @@ def find_page_edits(store: ScopedStore, works: Sequence[tuple[Session, Work]]) -
         if not edit.is_empty:
             edits.append(edit)
     return edits
+
+
+def _edited_pages(store: ScopedStore, works: Sequence[tuple[Session, Work]]) -> Iterator[tuple[Memory, Session, Work]]:
+    """Yield each edited page, with the session that it tells of, or that it begins in."""
+    for session, work in works:
+        if (page := store.memory(session.page_id)) and page.edited_by_hand:
+            yield page, session, work
+    by_turn = {turn.id: (session, work) for session, work in works for turn in work.turns}
+    for page in pages_beginning_in(store, works[0][0].project, list(by_turn)) if works else ():
+        if page.episode and page.edited_by_hand and page.is_live(now()):
+            yield page, *by_turn[page.episode.id]
 
 
 def edited_outline(summary: Summary, edits: Sequence[PageEdit]) -> list[Item]:
@@ -186,6 +209,11 @@ def _without_replaced_words(summary: Summary, edit: PageEdit) -> Summary:
     has_its_plan = Heading.WRITTEN_PLAN not in edit.changed_headings or (
         summary.plan and summary.plan.time > edit.since
     )
+    plan = summary.plan if has_its_plan else None
+    if plan:  # An episode's page may give a plan's opening as its reason.
+        passages = [each for each in plan.passages if edit.keeps(each[0], Heading.GOAL)]
+        plan = msgspec.structs.replace(plan, passages=passages)
+    findings = [each for each in summary.findings if has_its_findings or each.time > edit.since]
     has_new_reply = edit.has_gone_on and edit.keeps(summary.last_reply.partition("\n")[0], Heading.LAST_WORDS)
     return replace(
         summary,
@@ -195,9 +223,9 @@ def _without_replaced_words(summary: Summary, edit: PageEdit) -> Summary:
         # What came just before them may have been edited.
         current=None,
         messages=list(filter(is_kept, summary.messages)),
-        plan=summary.plan if has_its_plan else None,
+        plan=plan,
         last_reply=summary.last_reply if has_new_reply else "",
-        findings=[each for each in summary.findings if has_its_findings or each.time > edit.since],
+        findings=[each for each in findings if edit.keeps(each.text, Heading.COMMITS)],
     )
 
 
@@ -210,15 +238,22 @@ def _repeatable_texts(summary: Summary) -> Iterator[str]:
 
 
 def _opening(text: str) -> str:
-    return " ".join(text.split())[:_OPENING_CHARS]
+    return _one_line(text)[:_OPENING_CHARS]
 
 
-def _sections(text: str) -> dict[str, list[str]]:
-    """Return the blocks under each heading. A block is a line, with the indented lines that follow it."""
+def _one_line(text: str) -> str:
+    """Return the text on one line, without the marks that quote it."""
+    return " ".join(word for word in text.split() if word != ">")
+
+
+def _sections(page: Memory) -> dict[str, list[str]]:
+    """Return the blocks under each of a handoff's headings. A block is a line, with the indented lines after it."""
+    text = unescape(_LINKED_CODE.sub(r"\1", _LAYOUT_LINE.sub("", page.text))) if page.episode else page.text
+    renamed = _HANDOFF_HEADINGS if page.episode else {}
     opening, *parts = _HEADING.split(text)
     sections: dict[str, list[str]] = {}
     for heading, body in [("", opening), *zip(parts[::2], parts[1::2], strict=True)]:
-        blocks = sections.setdefault(heading.strip(), [])
+        blocks = sections.setdefault(renamed.get(heading.strip(), heading.strip()), [])
         for line in filter(None, map(str.rstrip, body.splitlines())):
             if blocks and line[0].isspace():
                 blocks[-1] += f"\n{line}"

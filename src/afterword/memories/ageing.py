@@ -50,7 +50,7 @@ def _next_step(
     if memory.expires and memory.expires <= at:
         # To archive a session's page would be to hide its events.
         return ("expired", memory.revised(status=Status.ARCHIVED)) if memory.status in LIVE and not is_page else None
-    if memory.slot:
+    if memory.slot or memory.episode:
         return None
     since = max(activity.touched, began)
     if memory.status is Status.PROPOSED:

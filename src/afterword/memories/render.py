@@ -5,7 +5,7 @@ from datetime import datetime
 
 from afterword.agents import agent_label
 from afterword.model.event import Event, Outcome
-from afterword.model.memory import LOCAL_USER, Actor, Edit, Memory, MemoryType, Origin
+from afterword.model.memory import LOCAL_USER, SUMMARY_TYPES, Actor, Edit, Memory, Origin
 from afterword.model.native_memory import native_agent
 from afterword.text.strings import clip, code
 
@@ -95,7 +95,7 @@ def event_line(event: Event) -> str:
 
 def short_memory_line(memory: Memory) -> str:
     """Return a memory as a list item with its status and the start of its text."""
-    text = memory.title if memory.type is MemoryType.SESSION else memory.text
+    text = memory.title if memory.type in SUMMARY_TYPES else memory.text
     return f"- {clip(text, 200)} ({memory.status} {provenance(memory)})"
 
 

@@ -14,7 +14,7 @@ from afterword.memories.warnings import MemoryWarning, WarningChecker, WarningKi
 from afterword.model import lookup_keys, proposal
 from afterword.model.errors import Invalid
 from afterword.model.event import now
-from afterword.model.memory import Memory, MemoryType, Origin, Status
+from afterword.model.memory import SUMMARY_TYPES, Memory, MemoryType, Origin, Status
 from afterword.projects import registry
 from afterword.projects.resolve import callers_checkout
 from afterword.store.conflict_resolution import may_conflict
@@ -85,7 +85,7 @@ def items_for(context: Context, project: str, memories: Sequence[Memory]) -> lis
 
 
 def _may_wait(memory: Memory) -> bool:
-    return memory.type is not MemoryType.SESSION and (memory.status is Status.PROPOSED or memory.is_live(now()))
+    return memory.type not in SUMMARY_TYPES and (memory.status is Status.PROPOSED or memory.is_live(now()))
 
 
 def _item(store: ScopedStore, memory: Memory, warnings: list[MemoryWarning]) -> ReviewItem | None:

@@ -12,7 +12,7 @@ from afterword.memories.render import (
 )
 from afterword.memories.warnings import ONLY_PROPOSED
 from afterword.model.event import Event
-from afterword.model.memory import LinkType, Memory, MemoryType, Status
+from afterword.model.memory import SUMMARY_TYPES, LinkType, Memory, MemoryType, Status
 from afterword.text.fence import fenced
 from afterword.text.strings import clip, counted, keep_ends
 
@@ -80,7 +80,7 @@ def show_differences(found: snapshots.Differences) -> str:
     return fenced("\n".join([f"{counted(len(found.differences), 'memory differs', 'memories differ')}.", *lines]))
 
 
-_TYPES = ", ".join(label for label in MemoryType if label is not MemoryType.SESSION)
+_TYPES = ", ".join(label for label in MemoryType if label not in SUMMARY_TYPES)
 MEMORY_TOOLS = (
     Tool(
         "remember",

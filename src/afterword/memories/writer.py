@@ -9,7 +9,7 @@ from afterword.memories.strength import strengths
 from afterword.model import conflict, lookup_keys
 from afterword.model.decay import HalfLives
 from afterword.model.event import now
-from afterword.model.memory import Actor, Link, LinkType, Memory, MemoryType, Origin, Source, Status
+from afterword.model.memory import SUMMARY_TYPES, Actor, Link, LinkType, Memory, Origin, Source, Status
 from afterword.model.statement import Likeness, jaccard, likeness, statement
 from afterword.store.conflict_resolution import MAX_RIVALS, confirm_winners, may_conflict
 from afterword.store.protocol import ScopedStore
@@ -114,7 +114,7 @@ class MemoryWriter:
 
     def _similar(self, memory: Memory) -> Iterator[tuple[Memory, Likeness]]:
         """Yield the live memories that this one repeats or closely restates, each with how nearly."""
-        if memory.slot or memory.type is MemoryType.SESSION:
+        if memory.slot or memory.type in SUMMARY_TYPES:
             return
         new = statement(memory.text)
         linked = {memory.id, *(link.to for link in memory.links)}

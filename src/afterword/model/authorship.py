@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from afterword.model.memory import Actor, Edit, Memory, MemoryType, Origin
+from afterword.model.memory import SUMMARY_TYPES, Actor, Edit, Memory, Origin
 
 
 def credit(before: Memory, after: Memory, by: Actor, at: datetime) -> Memory:
@@ -20,7 +20,7 @@ def credit(before: Memory, after: Memory, by: Actor, at: datetime) -> Memory:
     is_rewritten = after.text != before.text or (after.origin is not before.origin and by.user != before.author)
     # A page does not vanish for whoever made it personal.
     is_taken = bool(after.owner) and by.origin is not Origin.TOOL
-    if is_taken or (is_rewritten and after.type is not MemoryType.SESSION):
+    if is_taken or (is_rewritten and after.type not in SUMMARY_TYPES):
         return replace(after, author=by.user, role=by.role)
     return after
 

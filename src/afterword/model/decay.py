@@ -43,7 +43,7 @@ class HalfLives(NamedTuple):
 
 def tier(type: MemoryType) -> str:
     """Return the name of the field of `HalfLives` that applies to a type of memory."""
-    if type in (MemoryType.SESSION, MemoryType.TASK):
+    if type in (MemoryType.SESSION, MemoryType.EPISODE, MemoryType.TASK):
         return "episodic"
     return "procedural" if type in _PROCEDURAL else "semantic"
 

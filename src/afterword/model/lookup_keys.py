@@ -2,7 +2,8 @@
 
 import posixpath
 
-from afterword.model.memory import LinkType, Memory, MemoryType, Origin
+from afterword.model.episode_status import EpisodeStatus
+from afterword.model.memory import LIVE, LinkType, Memory, MemoryType, Origin
 from afterword.model.native_memory import native_agent
 from afterword.model.statement import statement
 from afterword.text.entities import EntityKind, entities, in_phrases
@@ -14,9 +15,10 @@ CONTESTED = "contested"
 KEYED = "keyed"
 LESSON = "lesson"
 WORKFLOW = "workflow"
+OPEN_EPISODE = "open episode"
 _MAX_FILES = 20
 _ABOUT_COMMANDS = (MemoryType.LESSON, MemoryType.WORKFLOW, MemoryType.ARCHITECTURE)
-_NOT_CLAIMS = (MemoryType.SESSION, MemoryType.TASK, MemoryType.BUG, MemoryType.WORKFLOW)
+_NOT_CLAIMS = (MemoryType.SESSION, MemoryType.EPISODE, MemoryType.TASK, MemoryType.BUG, MemoryType.WORKFLOW)
 
 
 def of_key(key: str) -> str:
@@ -44,6 +46,11 @@ def of_native_memory(agent: str) -> str:
     return f"native {agent}"
 
 
+def of_episode(turn: str) -> str:
+    """Return the lookup key of the episodes' pages that begin with this turn."""
+    return f"episode {turn}"
+
+
 def of_gist(gist: str) -> str:
     """Return the lookup key of the memories with this `Statement.gist`."""
     return f"gist {gist}"
@@ -68,8 +75,11 @@ def named_files(memory: Memory) -> list[str]:
 
 
 def lookup_keys_of(memory: Memory) -> set[str]:
-    """Return all the lookup keys under which a memory is indexed."""
-    if memory.type is MemoryType.SESSION:
+    """Return all the lookup keys under which a memory is indexed. Only an episode's page has any once it is retired."""
+    if memory.episode:
+        is_open = memory.status in LIVE and memory.episode.status is EpisodeStatus.OPEN
+        return {of_episode(memory.episode.id), *([OPEN_EPISODE] if is_open else [])}
+    if memory.type is MemoryType.SESSION or memory.status not in LIVE:
         return set()
     if memory.slot:
         return {SLOT}

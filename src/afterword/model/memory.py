@@ -1,12 +1,13 @@
 """The `Memory` record, its parts, and the actors who write it."""
 
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from afterword.model.episode_status import EpisodeStatus
 from afterword.text.markdown import wikilink_names
 from afterword.text.strings import digest
 
@@ -17,6 +18,7 @@ MAX_USES = 1_000_000
 
 class MemoryType(StrEnum):
     SESSION = "session"
+    EPISODE = "episode"
     FACT = "fact"
     PREFERENCE = "preference"
     BELIEF = "belief"
@@ -32,6 +34,8 @@ class MemoryType(StrEnum):
 
 # Memories of these types are about a person, unless that person says otherwise.
 PERSONAL_TYPES = (MemoryType.PREFERENCE, MemoryType.SESSION)
+# Pages of these types sum up events. They claim nothing of their own.
+SUMMARY_TYPES = (MemoryType.SESSION, MemoryType.EPISODE)
 
 
 class Status(StrEnum):
@@ -120,6 +124,17 @@ class Trigger(Struct, frozen=True):
     fix: str = ""
 
 
+class EpisodeFacts(Struct, frozen=True):
+    """What an episode's page records of its episode."""
+
+    # A turn of the episode: its first, when the page was made.
+    id: str
+    status: EpisodeStatus
+    last_active: date
+    # Of the title and the text as Afterword last wrote them.
+    checksum: str = ""
+
+
 class LinkType(StrEnum):
     SUPERSEDES = "supersedes"
     CONTRADICTS = "contradicts"
@@ -173,6 +188,8 @@ class Memory(Struct, frozen=True, kw_only=True):
     # A slot's name, and the characters that it may hold.
     slot: str | None = None
     max_length: int | None = None
+    # Only on an episode's page.
+    episode: EpisodeFacts | None = None
     # What it came from.
     session: str | None = None
     events: tuple[str, ...] = ()
@@ -201,12 +218,17 @@ class Memory(Struct, frozen=True, kw_only=True):
         return self.last_edit.saved_by if self.last_edit else Actor(self.author, self.origin, self.role)
 
     @property
-    def is_shared_session(self) -> bool:
-        """Return whether it is a session's page that its owner has shared.
+    def is_shared_summary(self) -> bool:
+        """Return whether it is a session's or an episode's page that its owner has shared.
 
         What they type afterwards is not added to it.
         """
-        return self.type is MemoryType.SESSION and self.session is not None and not self.owner
+        return self.type in SUMMARY_TYPES and self.session is not None and not self.owner
+
+    @property
+    def checksum(self) -> str:
+        """Return a checksum of the title and the text."""
+        return digest(self.title, self.text, length=8)
 
     def all_links(self) -> list[Link]:
         """Return the memory's links, with the [[wikilinks]] in its text."""

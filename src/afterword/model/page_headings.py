@@ -1,4 +1,4 @@
-"""The headings of a session's page."""
+"""The headings of a session's page, and of an episode's."""
 
 from enum import StrEnum
 
@@ -25,3 +25,13 @@ class Heading(StrEnum):
     NEXT_STEP = "Next step"
     LAST_WORDS = "The agent's last words"
     LAST_CALLS = "Its last tool calls"
+
+
+class EpisodeHeading(StrEnum):
+    """The sections that an episode's page has under other names. Those of a `Heading` of the same name are alike."""
+
+    GOAL = "Why"
+    WRITTEN_PLAN = "The plan"
+    FINDINGS = "What was found and decided"
+    LAST_WORDS = "Outcome"
+    PLAN = "Steps left"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 
 from afterword.model.event import Event, Kind
-from afterword.model.memory import Memory, MemoryType
+from afterword.model.memory import SUMMARY_TYPES, Memory
 from afterword.text import prose
 
 MAX_PASSAGE_CHARS = 800
@@ -42,10 +42,15 @@ def spans(text: str, limit: int = MAX_PASSAGE_CHARS) -> Iterator[tuple[int, int]
 
 
 def is_generated(item: Memory | Event) -> bool:
-    """Return whether the item is a session's page that only restates its events."""
+    """Return whether the item is a session's or an episode's page that only restates its events."""
     if not isinstance(item, Memory):
         return False
-    return item.type is MemoryType.SESSION and item.session is not None and not item.edited_by_hand
+    return item.type in SUMMARY_TYPES and item.session is not None and not item.edited_by_hand
+
+
+def is_searched(memory: Memory) -> bool:
+    """Return whether search finds the memory. Until it is edited or shared, an episode's page only repeats turns."""
+    return not (memory.episode and memory.owner and is_generated(memory))
 
 
 def tier(item: Memory | Event, position: int, *, session_used_tools: bool) -> Tier | None:

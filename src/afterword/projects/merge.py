@@ -51,6 +51,8 @@ def _revised_duplicates(
     slots = {each.slot.lower() for each in own if each.slot}
 
     def is_duplicate(memory: Memory) -> bool:
+        if memory.episode:  # Whoever writes episodes' pages retires those that are not needed.
+            return False
         if is_generated(memory) and (session := store.session(memory.project, memory.session or "")):
             return session.page_id != memory.id
         is_old_profile = memory.id == profile_id(source.id) and not memory.edited_by_hand

@@ -5,11 +5,11 @@ from datetime import datetime
 
 import numpy as np
 
-from afterword.model.memory import LIVE, MemoryType, Status
+from afterword.model.memory import LIVE, SUMMARY_TYPES, MemoryType, Status
 from afterword.model.vectors import Mask, Rows
 from afterword.store.corpus import NEVER, Corpus
 
-CURATED = tuple(label for label in MemoryType if label is not MemoryType.SESSION)
+CURATED = tuple(label for label in MemoryType if label not in SUMMARY_TYPES)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from afterword.capture.private_values_by_user import PrivateValuesByUser
 from afterword.embeddings.service import EmbeddingService
 from afterword.episodes.handoffs import Handoffs
 from afterword.episodes.index import EpisodeIndex
+from afterword.episodes.pages import EpisodePages
 from afterword.importers.activity import ImportActivity
 from afterword.learning.learner import Learner
 from afterword.learning.llm.jobs import LlmJobs
@@ -27,6 +28,7 @@ PROVIDED: dict[type, Callable[[Services, Context], object]] = {
     LlmJobs: lambda services, _: services.llm_jobs,
     EmbeddingService: lambda services, _: services.embedding,
     EpisodeIndex: lambda services, _: services.episodes,
+    EpisodePages: lambda services, _: services.episode_pages,
     Handoffs: lambda services, _: services.handoffs,
     TurnLogs: lambda services, _: services.turn_logs,
     Remotes: lambda services, _: services.remotes,
@@ -49,6 +51,7 @@ PROVIDED: dict[type, Callable[[Services, Context], object]] = {
         services.cache,
         services.llm_jobs,
         services.schedule,
+        services.episode_pages,
     ),
     SystemStore: lambda services, _: services.system,
     Upstream: lambda services, _: services.upstream,

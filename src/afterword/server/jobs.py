@@ -24,6 +24,7 @@ class Workers(NamedTuple):
 def build_workers(services: Services, stopping: Stopping, heap: Heap, wait_for_start: Callable[[], None]) -> Workers:
     """Return the workers, not yet started. Upkeep begins once `wait_for_start` returns."""
     system, learner, schedule, llm_jobs = services.system, services.learner, services.schedule, services.llm_jobs
+    episode_pages = services.episode_pages
 
     def if_leader(name: str, job: Job) -> Job:
         """Wrap a job so that it runs only on the server that leads that work."""
@@ -37,6 +38,7 @@ def build_workers(services: Services, stopping: Stopping, heap: Heap, wait_for_s
             "consolidation",
             lambda: not services.imports.is_importing and consolidate(system, services.turn_logs, learner),
         ),
+        if_leader("consolidation", lambda: not services.imports.is_importing and episode_pages.work()),
         if_leader("consolidation", CommandRecheck(system, learner).work),
         services.native_memory.work,
         services.reads.commit_repeats,

@@ -44,6 +44,7 @@ _MODULES = (
     "afterword.episodes.ops.files",
     "afterword.episodes.ops.episodes",
     "afterword.episodes.ops.handoffs",
+    "afterword.episodes.ops.pages",
     "afterword.sessions.ops.timeline",
     "afterword.episodes.ops.why",
     "afterword.sharing.ops.share",

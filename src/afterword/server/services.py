@@ -40,6 +40,7 @@ from afterword.support.settings import Settings
 
 if TYPE_CHECKING:
     from afterword.admin.schedule import Schedule
+    from afterword.episodes.pages import EpisodePages
     from afterword.learning.learner import Learner
     from afterword.learning.llm.jobs import LlmJobs
 
@@ -91,6 +92,12 @@ class Services:
         from afterword.learning.learner import Learner
 
         return Learner(self.system, self.writer, self._visibility_for_learning)
+
+    @cached_property
+    def episode_pages(self) -> "EpisodePages":
+        from afterword.episodes.pages import EpisodePages
+
+        return EpisodePages(self.system, self.episodes, self.data_dir.index / "episode-pages")
 
     @cached_property
     def schedule(self) -> "Schedule":

@@ -41,7 +41,7 @@ def write_page(store: ScopedStore, session: Session, summary: Summary) -> None:
         new = generated_page(session, summary)
         if old is None:
             store.commit([new], actor)
-        elif old.is_shared_session:
+        elif old.is_shared_summary:
             return
         elif old.author == session.owner and not old.edited_by_hand and old.status in LIVE and old.text != new.text:
             store.commit([old.revised(title=new.title, text=new.text, status=Status.ACTIVE)], actor)

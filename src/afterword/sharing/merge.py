@@ -62,7 +62,7 @@ def _fields_to_take(ours: Memory, proposal: Proposal, their_changes: set[str]) -
     fields = set(their_changes)
     if ours.owner and proposal.memory.scope is not Scope.PERSONAL:
         fields |= _differences(ours, proposal.memory) & _TEXT_FIELDS  # Not what another machine has added since.
-    if ours.is_shared_session and proposal.by.origin is Origin.TOOL:
+    if ours.is_shared_summary and proposal.by.origin is Origin.TOOL:
         fields -= _TEXT_FIELDS  # It was shared as it stood.
     return fields
 

@@ -94,7 +94,9 @@ class SyncReply(Struct, kw_only=True):
 
 def fingerprint(memory: Memory) -> str:
     """Return a hash of the memory's content, which is the same on every server."""
-    return digest(msgspec.json.encode([getattr(memory, name) for name in CONTENT]).decode())
+    # Stored fingerprints were made before memories had this field.
+    names = (name for name in CONTENT if name != "episode" or memory.episode)
+    return digest(msgspec.json.encode([getattr(memory, name) for name in names]).decode())
 
 
 def sanitised_event(event: Event, project: str) -> Event:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from afterword.model.access import User
 from afterword.model.errors import Forbidden
 from afterword.model.event import Event
-from afterword.model.memory import LOCAL_USER, Actor, Memory, MemoryType, Origin, Repeat
+from afterword.model.memory import LOCAL_USER, SUMMARY_TYPES, Actor, Memory, Origin, Repeat
 from afterword.model.project import Project
 from afterword.model.session import Claim
 from afterword.model.sharing import VIA, MergeBase
@@ -52,9 +52,9 @@ def _check_change(unrestricted: ScopedStore, visibility: Visibility, old: Memory
 
 
 def _check_own_session(visibility: Visibility, old: Memory) -> None:
-    """Raise Forbidden if the memory is the page of another user's session."""
+    """Raise Forbidden if the memory is the page of another user's session or episode."""
     sender = old.author.rpartition(VIA)[2]
-    if old.type is MemoryType.SESSION and old.session and visibility.user != sender:
+    if old.type in SUMMARY_TYPES and old.session and visibility.user != sender:
         raise Forbidden(f"The page {old.id} tells of a session of {old.author}'s.", fix="Only they can change it.")
 
 

@@ -11,7 +11,20 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Invalid
 from afterword.model.front_matter_dates import parse_front_matter_date
-from afterword.model.memory import Anchor, Link, LinkType, Memory, MemoryType, Origin, Scope, Source, Status, Trigger
+from afterword.model.memory import (
+    SUMMARY_TYPES,
+    Anchor,
+    EpisodeFacts,
+    Link,
+    LinkType,
+    Memory,
+    MemoryType,
+    Origin,
+    Scope,
+    Source,
+    Status,
+    Trigger,
+)
 from afterword.support.typed_values import BOOLEANS
 from afterword.text.conflict_markers import adds_markers
 from afterword.text.strings import headline
@@ -23,7 +36,12 @@ _DOCUMENT_MARK = re.compile("(?:^|[\n\x85\u2028\u2029])(?:---|\\.\\.\\.)|\ufeff"
 _SESSION, _EVENT, _MEMORY = "afterword:session", "afterword:event", "afterword:memory"
 _IMPORT = "afterword:import"
 _LABELS = {"type": MemoryType, "status": Status, "scope": Scope, "origin": Origin, "source": Source}
-_OWN_KEY_TYPES: dict[str, Any] = {"trigger": Trigger, "slot": str, "max_length": Annotated[int, msgspec.Meta(ge=1)]}
+_OWN_KEY_TYPES: dict[str, Any] = {
+    "trigger": Trigger,
+    "slot": str,
+    "max_length": Annotated[int, msgspec.Meta(ge=1)],
+    "episode": EpisodeFacts,
+}
 _EMPTY: tuple[object, ...] = ("", "null", "~", [], [""])
 # Reads every scalar as the text that was typed, so that `id: 0123` or `title: no` stays what it says.
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -32,7 +50,7 @@ _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 def render(memory: Memory) -> str:
     """Return a new page for the memory."""
-    _refuse_markers(memory, "")
+    _check(memory, "")
     return f"---\n{dump(_front_matter(memory))}---\n\n{memory.text}\n"
 
 
@@ -41,7 +59,7 @@ def revise(page: str, old: Memory, new: Memory) -> str:
 
     Other keys, comments and layout stay as a person left them.
     """
-    _refuse_markers(new, old.text)
+    _check(new, old.text)
     front, body = split(page)
     before, after = _front_matter(old), _front_matter(new)
     changed = {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
@@ -61,9 +79,12 @@ def revise(page: str, old: Memory, new: Memory) -> str:
     return f"---\n{''.join(lines)}{dump(changed)}---\n{text}"
 
 
-def _refuse_markers(memory: Memory, before: str) -> None:
+def _check(memory: Memory, before: str) -> None:
+    """Raise Invalid if the memory cannot be a page. `before` is its text until now."""
+    if memory.type is MemoryType.EPISODE and not memory.episode:
+        raise Invalid("The type episode is only for the pages that Afterword makes.", fix="Choose another type.")
     # A session's page quotes whatever was said in it.
-    if memory.type is not MemoryType.SESSION and adds_markers(memory.text, before):
+    if memory.type not in SUMMARY_TYPES and adds_markers(memory.text, before):
         raise Invalid(
             "The text has conflict markers from a merge.",
             fix="Keep the lines that are right, or put the markers in a code block if they are an example.",
@@ -113,6 +134,10 @@ def parse(page: str, blank: Memory) -> Memory:
     for key, shape in _OWN_KEY_TYPES.items():
         with suppress(KeyError, msgspec.ValidationError):
             found[key] = msgspec.convert(fields[key], shape, strict=False)
+    if found.get("type") is not MemoryType.EPISODE or "episode" not in found:
+        found["episode"] = None
+        if found.get("type", blank.type) is MemoryType.EPISODE:  # Such as someone's notes on a podcast.
+            found["type"] = MemoryType.NOTE
     found["session"] = next(iter(_source_ids(fields, _SESSION)), blank.session)
     found["imported_from"] = next(iter(_source_ids(fields, _IMPORT)), None)
     return replace(blank, **found, events=_source_ids(fields, _EVENT), derived_from=_source_ids(fields, _MEMORY))
@@ -144,6 +169,7 @@ def _front_matter(memory: Memory) -> dict[str, Any]:
         "trigger": memory.trigger,
         "slot": memory.slot,
         "max_length": memory.max_length,
+        "episode": memory.episode,
         "sources": [{"resource": resource, "id": id} for resource, ids in sources.items() for id in ids] or None,
         "generated": {"by": "afterword", "at": memory.created},
         "stale_after": memory.expires,

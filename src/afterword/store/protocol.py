@@ -136,6 +136,18 @@ class SessionVersion(NamedTuple):
     continues: str
 
 
+class SessionTotals(NamedTuple):
+    """Totals of one user's sessions in a project. They differ once the pages of their episodes may have to."""
+
+    project: str
+    owner: str
+    sessions: int
+    consolidated_events: int
+    underived_events: int
+    # The number of the project's last changed memory.
+    last_memory: int
+
+
 class Measure(StrEnum):
     """A kind of running total."""
 
@@ -255,7 +267,10 @@ class ScopedStore(Protocol):
         """
 
     def memories_by_key(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
-        """Return live memories with any of the cues, newest first. Without a project, from all."""
+        """Return live memories with any of the cues, newest first. Without a project, from all.
+
+        Episodes' pages are found whatever their status.
+        """
 
     def activity(self, memories: Sequence[str]) -> dict[str, Activity]:
         """Return how often, and when last, each memory was read or repeated."""
@@ -431,6 +446,12 @@ class SystemStore(Vectors, Maintenance, Protocol):
 
     def unconsolidated(self) -> list[Session]:
         """Return the sessions that have changed since they were last consolidated."""
+
+    def session_totals(self) -> list[SessionTotals]:
+        """Return the totals of each user's sessions in each project, the last active first."""
+
+    def summaries_after(self, project: str, number: int) -> Iterator[Memory]:
+        """Yield the sessions' and episodes' pages that have changed since the memory with this number did."""
 
     def underived(self, *, behind: int, limit: int) -> list[Session]:
         """Return the sessions whose stored turn logs lag, the last active first.

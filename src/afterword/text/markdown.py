@@ -23,6 +23,13 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _INLINE = re.compile(r"\\.|(?P<ticks>`{1,20}+)(?!`).+?(?<!`)(?P=ticks)(?!`)|`+", re.DOTALL)
 _HTML_CODE = re.compile(r"<(pre|code)\b(?:(?!<\1\b).)*?</\1>", re.DOTALL)
 _MAX_NESTING = 100
+_CODE_SPAN = r"(?<!`)(?P<ticks>`{1,20}+)(?!`).+?(?<!`)(?P=ticks)(?!`)"
+_WEB_LINK = r"(?<!!)\[[^\[\]<`\\\n]{1,200}\]\(https?://[^\s()<]+\)|\bhttps?://[^\s<`\[\]]+"
+# Signs that markdown, Obsidian or a forge may act on. `%%` starts a comment, `$` a formula and `#` a tag.
+_SIGN = r"[\\`*\[\]$]|<(?=[A-Za-z/!?])|(?<![^\W_])_|_(?![^\W_])|%(?=%)|~(?=\S)|=(?==\S)|&(?=#?\w+;)|(?<!\S)#(?!\d)"
+_SIGN_IN_LABEL = re.compile(rf"{_CODE_SPAN}|(?P<sign>{_SIGN})")
+_SIGN_IN_PROSE = re.compile(rf"{_CODE_SPAN}|{_WEB_LINK}|(?P<sign>{_SIGN})")
+_ESCAPED_SIGN = re.compile(rf"{_CODE_SPAN}|\\(?P<sign>[\\`*\[\]$<_%~=&#])")
 
 
 @cache
@@ -75,10 +82,29 @@ def _groups_in(text: str, found: re.Match[str]) -> Callable[[str | int], str]:
     return lambda group: text[slice(*found.span(group))]
 
 
+def escape(text: str) -> str:
+    """Return markdown that shows the text as it is written. Its code spans and its links to the web still work."""
+    return _SIGN_IN_PROSE.sub(_escape_sign, text)
+
+
+def unescape(text: str) -> str:
+    """Return the text as it was before `escape`."""
+    return _ESCAPED_SIGN.sub(lambda found: found["sign"] or found[0], text)
+
+
+def link(label: str, target: str) -> str:
+    """Return a link on one line. `target` is a URL, or a path that is quoted as one."""
+    return f"[{_SIGN_IN_LABEL.sub(_escape_sign, ' '.join(label.split()))}]({target})"
+
+
+def _escape_sign(found: re.Match[str]) -> str:
+    return f"\\{found[0]}" if found["sign"] else found[0]
+
+
 def wikilink_names(text: str) -> list[str]:
     """Return what each [[wikilink]] outside code names."""
     links = WIKILINK.finditer(mask_code(text)) if "[[" in text else ()
-    return [text[slice(*link.span("name"))].strip() for link in links]
+    return [text[slice(*each.span("name"))].strip() for each in links]
 
 
 def split_markdown(text: str, limit: int) -> Iterator[str]:

@@ -16,6 +16,7 @@ from afterword.capture.losses import loss_warnings
 from afterword.capture.opt_outs import current_pause
 from afterword.capture.spool import Spool
 from afterword.embeddings.service import EmbeddingService, EmbeddingStatus
+from afterword.episodes.pages import EpisodePages
 from afterword.learning.consolidation import consolidate
 from afterword.learning.learner import Learner
 from afterword.learning.llm.jobs import LlmJobs, LlmStatus
@@ -69,6 +70,7 @@ class StatusReporter:
     cache: Cache | None
     llm_jobs: LlmJobs
     schedule: Schedule
+    episode_pages: EpisodePages
 
     def report(self, context: Context) -> ServerStatus:
         """Return the status as the caller may see it."""
@@ -76,8 +78,10 @@ class StatusReporter:
             return self._report_to_user(context)
         # In the order in which work moves on, so that none slips between two counts.
         spooled = len(self.spool.waiting())
+        pages_due = int(self.episode_pages.has_more)
         counts = self.system.unrestricted.counts()
         shared = self.relay.status()
+        unsent = sum(each.waiting for each in shared if each.relayed)
         embedding = self.embedding.status()
         warnings = [
             *_pause_warnings(context.data_dir),
@@ -101,7 +105,7 @@ class StatusReporter:
             events=counts.events,
             memories=counts.memories,
             sessions=counts.sessions,
-            backlog=spooled + counts.backlog + embedding.waiting + sum(each.waiting for each in shared if each.relayed),
+            backlog=spooled + pages_due + counts.backlog + embedding.waiting + unsent,
             embedding=embedding,
             llm=self.llm_jobs.status(),
             jobs=[*self.schedule.status(), *self.llm_jobs.jobs()],
@@ -155,6 +159,7 @@ def upkeep(
     logs: TurnLogs,
     reads: ReadCounter,
     learner: Learner,
+    episode_pages: EpisodePages,
     schedule: Schedule,
     llm_jobs: LlmJobs,
     reporter: StatusReporter,
@@ -162,6 +167,7 @@ def upkeep(
     """Do now what the background jobs would do later."""
     while consolidate(system, logs, learner, at_once=True):
         pass
+    episode_pages.work(at_once=True)
     reads.commit_repeats(at_once=True)
     schedule.work(at_once=True)
     llm_jobs.work(at_once=True)

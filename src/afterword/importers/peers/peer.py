@@ -13,7 +13,7 @@ from afterword.model.event import RawEvent
 from afterword.model.memory import Anchor, MemoryType
 
 _TYPES = {
-    **{label.value: label for label in MemoryType},
+    **{label.value: label for label in MemoryType if label is not MemoryType.EPISODE},
     **dict.fromkeys(("bugfix", "incident"), MemoryType.BUG),
     **dict.fromkeys(("discovery", "project", "invariant"), MemoryType.FACT),
     **dict.fromkeys(("user", "feedback", "rule"), MemoryType.PREFERENCE),

@@ -12,7 +12,7 @@ from afterword.memories import slots
 from afterword.memories.strength import strengths
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import now
-from afterword.model.memory import SERVER, Link, LinkType, Memory, MemoryType, Origin, Scope
+from afterword.model.memory import SERVER, SUMMARY_TYPES, Link, LinkType, Memory, MemoryType, Origin, Scope
 from afterword.model.statement import jaccard
 from afterword.sessions.pages import compacted_page
 from afterword.store.authorization import is_shared
@@ -102,7 +102,7 @@ def dream(store: ScopedStore, llm: BudgetedLlm, settings: Settings, project: str
 
 def _faded_notes(store: ScopedStore, settings: Settings, project: str) -> list[Memory]:
     """Return the short, faded memories that no page has been made of yet."""
-    curated = [memory for memory in store.memories(project) if memory.type is not MemoryType.SESSION]
+    curated = [memory for memory in store.memories(project) if memory.type not in SUMMARY_TYPES]
     if is_shared(store, project):
         curated = [] if store.sharing(project) else [memory for memory in curated if not memory.owner]
     merged = {id for memory in curated for id in memory.derived_from}

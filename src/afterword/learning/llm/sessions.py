@@ -36,7 +36,7 @@ _PAGE = LlmTask(
 def enrich_page(store: ScopedStore, llm: BudgetedLlm, session: Session, uses: Container[str]) -> None:
     """Add the model's retelling and summary to a session's page, as far as `uses` has them."""
     page = store.memory(session.page_id)
-    if page is None or page.status is not Status.ACTIVE or not is_generated(page) or page.is_shared_session:
+    if page is None or page.status is not Status.ACTIVE or not is_generated(page) or page.is_shared_summary:
         return
     sources = list(event_sources(apply_amendments(store.events(session.project, session.id))))
     if not sources:

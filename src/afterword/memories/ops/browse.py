@@ -21,7 +21,7 @@ _MAX_CHECKED_PER_KIND = 40
 class MemoriesRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
     type: Annotated[
-        MemoryType | None, Meta(description=f"One of {', '.join(MemoryType)}. By default all but session.")
+        MemoryType | None, Meta(description=f"One of {', '.join(MemoryType)}. By default all but session and episode.")
     ] = None
     status: Annotated[Status | None, Meta(description=f"One of {', '.join(Status)}. By default the first two.")] = None
     pinned: Annotated[bool, Meta(description="Only pinned memories and slots.")] = False

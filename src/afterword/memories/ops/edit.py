@@ -17,7 +17,7 @@ from afterword.model import proposal
 from afterword.model.durations import expiry
 from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
 from afterword.model.event import now
-from afterword.model.memory import LIVE, Link, LinkType, Memory, MemoryType, Scope, Source, Status
+from afterword.model.memory import LIVE, SUMMARY_TYPES, Link, LinkType, Memory, MemoryType, Scope, Source, Status
 from afterword.model.titles import title_after_edit
 from afterword.projects.resolve import checkout_root
 from afterword.store.authorization import is_shared
@@ -64,7 +64,7 @@ def edit(context: Context, request: EditRequest, writer: MemoryWriter) -> Memory
         elif replace(new, pinned=new.pinned or old.pinned, confidence=max(new.confidence, old.confidence)) != old:
             # Any edit but one that unpins it or lowers its confidence says that the memory holds.
             new = replace(_confirmed(context, old), **changes)
-        if old.status is Status.STALE and old.type is not MemoryType.SESSION:
+        if old.status is Status.STALE and old.type not in SUMMARY_TYPES:
             new = replace(new, status=Status.ACTIVE)
         is_accepted = old.status is Status.PROPOSED and new.status is Status.ACTIVE
         is_contesting = is_accepted or "key" in changes or "scope" in changes
@@ -117,8 +117,8 @@ def _check_agents_edit(context: Context, old: Memory, new: Memory) -> None:
     if new.pinned and not old.pinned:
         consent.check_may_pin(context, old.project, new.text, old)
     if replace(new, pinned=new.pinned and old.pinned) != old:
-        if MemoryType.SESSION in (old.type, new.type):
-            raise Forbidden("Only the user can edit a session's page.", fix=fix)
+        if old.type in SUMMARY_TYPES or new.type in SUMMARY_TYPES:
+            raise Forbidden("Only the user can edit a session's page, or an episode's.", fix=fix)
         consent.check_may_change(context, old, "edit")
 
 
@@ -134,7 +134,7 @@ def _edited_proposal(old: Memory, new: Memory) -> Memory:
 
 def _confirmed(context: Context, memory: Memory) -> Memory:
     """Return the memory as confirmed, if it is a person who acts. Sessions and slots have no rivals."""
-    is_confirmable = consent.is_person(context) and memory.type is not MemoryType.SESSION and not memory.slot
+    is_confirmable = consent.is_person(context) and memory.type not in SUMMARY_TYPES and not memory.slot
     return confirm(context.store, memory) if is_confirmable else memory
 
 

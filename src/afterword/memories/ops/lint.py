@@ -11,7 +11,7 @@ from afterword.api.operation import Need, Request, operation
 from afterword.embeddings.service import EmbeddingService
 from afterword.memories.warnings import WarningKind, warning_checker_for
 from afterword.model.event import now
-from afterword.model.memory import Memory, MemoryType
+from afterword.model.memory import SUMMARY_TYPES, Memory
 from afterword.model.statement import agree_in_essentials, statement
 from afterword.projects.resolve import project_to_read
 
@@ -52,7 +52,7 @@ def lint(context: Context, request: LintRequest, embedding: EmbeddingService) ->
     if project := project_to_read(context, request.project):
         live = {each.id: each for each in store.memories(project.id) if each.is_live(now())}
         curated = sorted(
-            (each for each in live.values() if each.type is not MemoryType.SESSION), key=lambda each: each.created
+            (each for each in live.values() if each.type not in SUMMARY_TYPES), key=lambda each: each.created
         )
         for id, warnings in warning_checker_for(context, project.id).check(curated).items():
             found += [
@@ -77,7 +77,7 @@ def _broken_links(unresolved: list[tuple[str, str]], live: dict[str, Memory]) ->
     A wikilink is tried whole and as a file's name, and one of the two is enough.
     """
     missing = set(unresolved)
-    for id in dict.fromkeys(id for id, _ in unresolved if id in live):
+    for id in dict.fromkeys(id for id, _ in unresolved if id in live and not live[id].episode):
         for names in live[id].link_names():
             if all((id, name.lower()) in missing for name in names):
                 yield live[id], names[0]

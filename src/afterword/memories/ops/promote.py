@@ -7,7 +7,7 @@ from afterword.api.operation import Need, operation
 from afterword.memories.lookup import MemoryRequest, existing_memory
 from afterword.model.errors import Invalid
 from afterword.model.event import now
-from afterword.model.memory import RETIRED, LinkType, Memory, MemoryType, Status
+from afterword.model.memory import RETIRED, SUMMARY_TYPES, LinkType, Memory, Status
 from afterword.projects.resolve import callers_checkout, project_to_read
 from afterword.store.protocol import ScopedStore
 
@@ -50,7 +50,7 @@ def prepare_promotion(context: Context, request: MemoryRequest) -> Promotion:
 def _check_is_rule(memory: Memory) -> None:
     """Raise Invalid, with the way out, unless the memory is in force and can be read as a rule."""
     id = memory.id
-    if memory.type is MemoryType.SESSION:
+    if memory.type in SUMMARY_TYPES:
         raise Invalid(f"{id} is a session's page.", fix="Save the rule with `afterword remember`, and promote that.")
     if memory.status is Status.PROPOSED:
         raise Invalid(f"Memory {id} is only proposed.", fix=f"Accept it first: `afterword review --accept {id}`.")

@@ -11,7 +11,7 @@ from afterword.api.operation import Need, NoRequest, Request, operation
 from afterword.memories.ops.edit import would_publish
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
-from afterword.model.memory import Memory, MemoryType, Status
+from afterword.model.memory import SUMMARY_TYPES, Memory, Status
 from afterword.model.passages import is_generated
 from afterword.model.snapshot import Snapshot
 from afterword.redaction.cleaning import clean
@@ -110,7 +110,7 @@ def _rolled_back(difference: Difference) -> Memory:
     """
     then, current = difference.then, difference.now
     if then is None:
-        stays = current.type is MemoryType.SESSION or current.status is Status.PROPOSED
+        stays = current.type in SUMMARY_TYPES or current.status is Status.PROPOSED
         return current.revised() if stays else current.revised(status=Status.ARCHIVED)
     if is_generated(current) and (then.status is Status.ARCHIVED) == (current.status is Status.ARCHIVED):
         return current.revised()

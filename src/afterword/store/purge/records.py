@@ -28,7 +28,7 @@ _DECODED = re.compile("[^\udc80-\udcff]+")
 _KEPT_FIELDS = frozenset(
     (
         *("id", "project", "session", "agent", "role", "user", "author", "path", "hash", "fingerprint", "thread"),
-        *("events", "derived_from", "needs", "gates", "sources", "generated", "stale_after", "max_length"),
+        *("events", "derived_from", "episode", "needs", "gates", "sources", "generated", "stale_after", "max_length"),
         *("type", "status", "scope", "origin", "source", "confidence", "importance", "pinned"),
     )
 )

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Conflict
 from afterword.model.event import now
-from afterword.model.memory import LOCAL_USER, Memory, MemoryType
+from afterword.model.memory import LOCAL_USER, SUMMARY_TYPES, Memory, MemoryType
 from afterword.store import page as pages
 from afterword.store.sql.commit_queue import QueuedCommit
 from afterword.store.sql.entries import Entry, PageChange
@@ -78,6 +78,6 @@ def _page_change(memory: Memory, indexer: Indexer) -> PageChange:
 
 
 def _file_name(memory: Memory) -> str:
-    day = f"{memory.created:%Y-%m-%d}-" if memory.type is MemoryType.SESSION else ""
+    day = f"{memory.created:%Y-%m-%d}-" if memory.type in SUMMARY_TYPES else ""
     plural = "" if memory.type is MemoryType.ARCHITECTURE else "s"
     return f"{memory.type}{plural}/{day}{slug(memory.title)}-{memory.id}.md"

@@ -24,8 +24,9 @@ class Counters:
         self._waiting[project, owner, measure, at.astimezone(UTC).date().isoformat(), label] += amount
 
     def count_memory(self, memory: Memory, amount: int) -> None:
-        """Add to the number of memories that have this one's status and type."""
-        self._waiting[memory.project, memory.owner, Measure.MEMORIES, memory.status, memory.type] += amount
+        """Add to the number of memories that have this one's status and type. Episodes' pages are not counted."""
+        if not memory.episode:
+            self._waiting[memory.project, memory.owner, Measure.MEMORIES, memory.status, memory.type] += amount
 
     def flush(self) -> None:
         sql = f"INSERT INTO tallies VALUES (?, ?, ?, ?, ?, ?) {_ADD_ON_CONFLICT}"

@@ -127,6 +127,9 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
         return PageState(memory=replace(memory, status=Status.ARCHIVED), page=change.page, on_disk="")
     if _is_edit_by_hand(before, change, memory, by):
         memory = replace(memory, edited_by_hand=True)
+    # An episode's page is Afterword's again once its words are taken out, or put back as they were.
+    if memory.episode and (not memory.text or memory.checksum == memory.episode.checksum):
+        memory = replace(memory, edited_by_hand=False)
     if change.found:
         return PageState(memory=memory, page=change.page, on_disk=change.found, redacted=change.redacted)
     if memory.owner not in ("", LOCAL_USER) and not (before and before.expected):

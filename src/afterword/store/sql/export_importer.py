@@ -185,6 +185,8 @@ class ExportImporter:
 
     def _is_here_already(self, memory: Memory, *, is_untouched: bool) -> bool:
         """Return whether the memory is here under another id, as when both stores made it from the same history."""
+        if memory.episode:
+            return False
         if is_generated(memory) and (session := self._reader.session(memory.project, memory.session or "")):
             return is_untouched and self._reader.page(session.page_id) is not None
         texts = [memory.text, proposal.words_of(memory)] if memory.status is Status.PROPOSED else [memory.text]

@@ -6,7 +6,7 @@ import msgspec
 
 from afterword.model.errors import Invalid
 from afterword.model.lookup_keys import lookup_keys_of
-from afterword.model.memory import LIVE, Actor, Memory, MemoryType, Origin, Repeat, Status, Use
+from afterword.model.memory import LIVE, SUMMARY_TYPES, Actor, Memory, Origin, Repeat, Status, Use
 from afterword.model.snapshot import Snapshot
 from afterword.store.sql.database import MAX_KEY_CHARS, Writer
 from afterword.store.sql.entries import PageState
@@ -31,7 +31,7 @@ class MemoryRows:
             bool(state.unsynced),
             state.redacted,
             memory.status in LIVE,
-            memory.type is not MemoryType.SESSION,
+            memory.type not in SUMMARY_TYPES,
             memory.status is Status.ACTIVE,
             memory.pinned,
             memory.importance,
@@ -84,7 +84,7 @@ class MemoryRows:
 
 
 def _cue_rows(memory: Memory | None) -> list[tuple[str, str, float, str]]:
-    if memory is None or memory.status not in LIVE:
+    if memory is None:
         return []
     return [
         (cue, memory.project, memory.created.timestamp(), memory.id)

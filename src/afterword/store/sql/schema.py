@@ -83,7 +83,7 @@ CREATE TABLE activity (
 ) CLUSTERED;
 CREATE INDEX activity_of_the_used ON activity (touched) WHERE reads + repeats > 0;
 CREATE TABLE repeats (number SERIAL, memory TEXT, occasion TEXT, event TEXT NOT NULL, UNIQUE (memory, occasion));
--- Only live memories have cues.
+-- Only live memories, and episodes' pages, have cues.
 CREATE TABLE cues (
     cue TEXT, project TEXT, created FLOAT, memory TEXT, PRIMARY KEY (cue, project, created, memory)
 ) CLUSTERED;

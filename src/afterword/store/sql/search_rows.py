@@ -79,7 +79,8 @@ class SearchRows:
         if before and before.project != memory.project:
             self._insert_version(before, at, MOVED, by)
         number = self._insert_version(memory, at if before else min(at, memory.created), memory.status, by)
-        self._add_passages(-number, memory, _Attribution(agent, memory.owner, memory.role), used_tools=False)
+        if passages.is_searched(memory):
+            self._add_passages(-number, memory, _Attribution(agent, memory.owner, memory.role), used_tools=False)
 
         if before:
             for table in ("names", "links"):

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from afterword.model import passages
 from afterword.model.audit import AuditEntry, AuditQuery
 from afterword.model.errors import Invalid
-from afterword.model.memory import PERSON, Actor
+from afterword.model.memory import PERSON, Actor, Memory
 from afterword.model.project import Split
 from afterword.model.retention import last_expired, without_output
 from afterword.model.session import Session
@@ -22,7 +22,16 @@ from afterword.model.vectors import Floats, quantised
 from afterword.model.visibility import EVERYTHING, Visibility
 from afterword.store.committing import retry_on_conflict
 from afterword.store.corpus import Corpus
-from afterword.store.protocol import Change, Counts, EmbeddingBatch, JobState, Record, ScopedStore, StoredTurnLog
+from afterword.store.protocol import (
+    Change,
+    Counts,
+    EmbeddingBatch,
+    JobState,
+    Record,
+    ScopedStore,
+    SessionTotals,
+    StoredTurnLog,
+)
 from afterword.store.sql.commit_queue import CommitQueue, Committable, QueuedCommit
 from afterword.store.sql.corpus import SqlCorpus, read_passages
 from afterword.store.sql.database import Database, Row
@@ -119,6 +128,12 @@ class SqlStore(Reader, ABC):
     def unconsolidated(self) -> list[Session]:
         return self.queries.unconsolidated()
 
+    def session_totals(self) -> list[SessionTotals]:
+        return self.queries.session_totals()
+
+    def summaries_after(self, project: str, number: int) -> Iterator[Memory]:
+        return self.queries.summaries_after(project, number)
+
     def underived(self, *, behind: int, limit: int) -> list[Session]:
         return self.queries.underived(behind, limit)
 
@@ -163,7 +178,8 @@ class SqlStore(Reader, ABC):
 
     def counts(self) -> Counts:
         [row] = self._rows(
-            f"""SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM memories WHERE live),
+            f"""SELECT (SELECT count(*) FROM events),
+                      (SELECT count(*) FROM memories WHERE live AND type != 'episode'),
                       (SELECT count(*) FROM sessions),
                       (SELECT count(*) FROM sessions WHERE {SESSION_IS_WAITING})"""
         )

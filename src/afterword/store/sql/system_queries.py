@@ -6,10 +6,10 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from afterword.model.audit import AuditEntry, AuditQuery
-from afterword.model.memory import Origin
+from afterword.model.memory import SUMMARY_TYPES, Memory, Origin
 from afterword.model.session import Session
 from afterword.model.visibility import EVERYTHING
-from afterword.store.protocol import JobState, Measure
+from afterword.store.protocol import JobState, Measure, SessionTotals
 from afterword.store.sql.database import Database
 from afterword.store.sql.entries import PageState
 from afterword.store.sql.indexer import GENERATION, decode_page, decode_session
@@ -62,6 +62,16 @@ class SystemQueries(Reader):
 
     def unconsolidated(self) -> list[Session]:
         return [decode_session(data) for data in self._column("SELECT data FROM sessions WHERE unconsolidated")]
+
+    def session_totals(self) -> list[SessionTotals]:
+        sql = """SELECT project, owner, count(*), sum(CASE WHEN unconsolidated THEN 0 ELSE events END),
+                        sum(events - derived), (SELECT max(number) FROM memories WHERE project = s.project)
+                 FROM sessions AS s WHERE prompted GROUP BY project, owner ORDER BY max(last_active) DESC"""
+        rows = self._rows(sql)
+        return [SessionTotals(project, owner, *(int(each or 0) for each in sums)) for project, owner, *sums in rows]
+
+    def summaries_after(self, project: str, number: int) -> Iterator[Memory]:
+        return (state.memory for _, state in self.pages_after(number, project) if state.memory.type in SUMMARY_TYPES)
 
     def underived(self, behind: int, limit: int) -> list[Session]:
         sql = """SELECT data FROM sessions
