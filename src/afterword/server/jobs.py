@@ -46,7 +46,8 @@ def build_workers(services: Services, stopping: Stopping, heap: Heap, wait_for_s
         heap.trim,
     )
     embedding = BackgroundWorker(
-        lambda: not stopping.is_requested() and services.embedding.work(_EMBEDDING_SLICE_SECONDS)
+        lambda: not stopping.is_requested() and services.embedding.work(_EMBEDDING_SLICE_SECONDS),
+        lambda: not (stopping.is_requested() or services.imports.is_importing) and system.save_corpora(),
     )
     slow = BackgroundWorker(
         if_leader("daily", schedule.work),

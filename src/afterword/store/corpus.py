@@ -65,6 +65,16 @@ class GrowingArray:
         self._buffer: NDArray[Any] = np.zeros((16, *width), dtype)
         self.rows = self._buffer[:0]
 
+    @property
+    def row_bytes(self) -> int:
+        return int(self._buffer[:1].nbytes)
+
+    def use_buffer(self, buffer: Any, offset: int, rows: int, capacity: int) -> None:
+        """Take the rows, and room for more, from a buffer without copying them. Raise ValueError if it is too short."""
+        data = np.frombuffer(buffer, np.uint8, capacity * self.row_bytes, offset)
+        self._buffer = data.view(self._buffer.dtype).reshape(capacity, *self._buffer.shape[1:])
+        self.rows = self._buffer[:rows]
+
     def extend(self, rows: Any) -> None:
         used, needed = len(self.rows), len(self.rows) + len(rows)
         if needed > len(self._buffer):

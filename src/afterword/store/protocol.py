@@ -396,6 +396,9 @@ class Maintenance(Protocol):
     def maintain(self) -> None:
         """Do the work that follows commits. Called often, from one thread."""
 
+    def save_corpora(self) -> bool:
+        """Take a step in writing large projects' corpora to files, for the next start. Return whether more are due."""
+
     def reindex(self) -> None:
         """Rebuild the index from the journal."""
 

@@ -5,8 +5,10 @@ import os
 import stat
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 _DRAFT_PREFIX, _DRAFT_SUFFIX = ".afterword-", ".tmp"
 
@@ -16,6 +18,13 @@ def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durabl
 
     A file keeps its permissions, and a link its target. A new file can be read only by its owner.
     """
+    with replacing(path, mode=mode, durable=durable) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path, *, mode: int | None = None, durable: bool = True) -> Iterator[BinaryIO]:
+    """Open a draft that takes the file's place at the end of the block, as in `write_atomically`."""
     if path.is_symlink():
         path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -24,7 +33,7 @@ def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durabl
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=_DRAFT_PREFIX, suffix=_DRAFT_SUFFIX)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
+            yield file
             if mode is not None:
                 os.fchmod(descriptor, mode)
         if durable:

@@ -59,7 +59,7 @@ class LocalStore(SqlStore):
             self._journal = Journal(data_dir.journal)
             self._index = SqliteDatabase(data_dir.index / "index.db", SCHEMA, version=VERSION)
             self._vector_file = VectorFile(data_dir.index / "vectors.db", self.build)
-            super().__init__(self._index, self._vector_file, redact)
+            super().__init__(self._index, self._vector_file, redact, data_dir)
             try:
                 self._recover()
             except Exception:  # A damaged index can fail in any way, and `reindex` needs a server that has started.

@@ -3,7 +3,9 @@
 from collections import Counter
 from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from afterword.model.vectors import Floats, Mask, Rows
@@ -12,6 +14,15 @@ from afterword.store.corpus import GrowingArray
 # Up to this many are all compared exactly. Of more, the signs of the dimensions pick this many first.
 EXACT_LIMIT = 1000
 _CHUNK_ROWS = 8192
+
+
+class _Saved(Struct, frozen=True):
+    """A table's fields besides its arrays."""
+
+    space: str
+    loaded: dict[int, int]
+    centre: list[float]
+    centred_on: int
 
 
 class VectorTable:
@@ -29,6 +40,29 @@ class VectorTable:
         self._signs = [GrowingArray(np.uint64) for _ in range(-(-width // 64))]
         self._centre = np.zeros(width, np.float32)
         self._centred_on = 0
+
+    @classmethod
+    def restored(cls, data: bytes) -> "VectorTable":
+        """Return the table that `save` described. Its `arrays` are yet to be filled."""
+        saved = msgspec.msgpack.decode(data, type=_Saved)
+        table = cls(saved.space, len(saved.centre))
+        table.loaded.update(saved.loaded)
+        table._centre, table._centred_on = np.array(saved.centre, np.float32), saved.centred_on
+        return table
+
+    def save(self) -> bytes:
+        """Return all that `arrays` do not hold, after working out the signs, which a search would otherwise do."""
+        if self.size > EXACT_LIMIT:
+            self._update_signs()
+        return msgspec.msgpack.encode(_Saved(self.space, dict(self.loaded), self._centre.tolist(), self._centred_on))
+
+    def arrays(self) -> dict[str, GrowingArray]:
+        signs = {f"signs {number}": column for number, column in enumerate(self._signs)}
+        return {"values": self._values, "scales": self._scales, "rows": self._rows, "places": self._places, **signs}
+
+    @property
+    def size(self) -> int:
+        return len(self._rows.rows)
 
     def add(self, rows: Rows, vectors: list[bytes]) -> None:
         if not vectors:
@@ -68,7 +102,15 @@ class VectorTable:
 
     def _distances(self, query: Floats) -> NDArray[np.uint16]:
         """Return the Hamming distance between the signs of the query and those of each vector."""
-        size = len(self._rows.rows)
+        self._update_signs()
+        distances = np.zeros(self.size, np.uint16)
+        for column, word in zip(self._signs, self._sign_bits(query[None])[0], strict=True):
+            distances += np.bitwise_count(column.rows ^ word)
+        return distances
+
+    def _update_signs(self) -> None:
+        """Work out the signs of the new vectors, or of all if the table has doubled."""
+        size = self.size
         if size >= 2 * self._centred_on:
             # Sentence vectors share a direction. Only signs relative to it tell them apart.
             sample = slice(None, None, max(1, size // _CHUNK_ROWS))
@@ -80,10 +122,6 @@ class VectorTable:
             packed = self._sign_bits(self._values.rows[part] * self._scales.rows[part, None])
             for column, words in zip(self._signs, packed.T, strict=True):
                 column.extend(words)
-        distances = np.zeros(size, np.uint16)
-        for column, word in zip(self._signs, self._sign_bits(query[None])[0], strict=True):
-            distances += np.bitwise_count(column.rows ^ word)
-        return distances
 
     def _sign_bits(self, vectors: Floats) -> NDArray[Any]:
         """Return the signs of the vectors' dimensions, relative to the centre, as 64-bit words."""

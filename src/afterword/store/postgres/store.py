@@ -64,7 +64,7 @@ class PostgresStore(SqlStore):
     def __init__(self, url: str, data_dir: DataDir, redact: Callable[[str], str], *, mirrored: bool = True) -> None:
         self._postgres = PgDatabase(url)
         self._pg_vectors = PgVectors(self._postgres, self.build)
-        super().__init__(self._postgres, self._pg_vectors, redact)
+        super().__init__(self._postgres, self._pg_vectors, redact, data_dir)
         try:
             self._prepare()
         except BaseException:

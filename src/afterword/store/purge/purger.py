@@ -97,6 +97,7 @@ class Purger:
             self._opt_out_sessions(plan)
             self._erase_from_logs(plan)
             self._erase(plan)
+            self._store.corpus_files.delete_outdated()
             self._store_progress(plan, actor, done=True)
             self._update_wiki()
         except (OSError, Unavailable) as error:

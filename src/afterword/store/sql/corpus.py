@@ -1,14 +1,14 @@
 """A project's corpus, kept in memory and topped up from the index before each search."""
 
-import threading
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from afterword.model import passages
@@ -17,6 +17,7 @@ from afterword.model.memory import MemoryType, Status
 from afterword.model.vectors import Floats, Mask, Rows, Vector
 from afterword.model.visibility import Visibility
 from afterword.store.corpus import NEVER, PASSAGE, TURN, VERSION, GrowingArray, Passage, rows_of_turn
+from afterword.store.sql.array_file import ArrayFile, write_arrays
 from afterword.store.sql.database import MAX_KEY_CHARS, Row
 from afterword.store.sql.indexer import decode_event
 from afterword.store.sql.search_rows import decode_memory
@@ -31,8 +32,7 @@ WHERE passages.number IN ?
 """
 
 
-@dataclass(slots=True)
-class _Audience:
+class _Audience(Struct, array_like=True):
     """The code of one owner and agent role, and the totals of their passages other than generated pages."""
 
     code: int
@@ -42,16 +42,31 @@ class _Audience:
     length: int = 0
 
 
-@dataclass(slots=True)
-class _Group:
+class _Group(Struct, array_like=True, gc=False):
     """The passages of one session's events, or of one version of a memory."""
 
     row: int
     last_passage: int
     # Its turns in the order of time, and when each but the first began.
     turns: list[int]
-    turn_times: list[float] = field(default_factory=list)
+    turn_times: list[float] = msgspec.field(default_factory=list)
     latest_time: float = -NEVER
+
+
+class _Saved(Struct, frozen=True):
+    """All that a corpus's file holds besides its arrays. The fields are the corpus's own."""
+
+    codes: dict[str, int]
+    last_version: int
+    version_rows: dict[int, int]
+    versions_of: dict[str, list[int]]
+    first_passage: dict[int, int]
+    groups: dict[str | int, _Group]
+    audiences: dict[tuple[str, str], _Audience]
+    # The number, source and time of its last passage that is never replaced. An index that was put back to an
+    # earlier state, as from a backup of the database, lacks it or has another there.
+    last_lasting: tuple[int, int, float] | None
+    vectors: bytes
 
 
 def read_passages(query: Callable[..., list[Row]], numbers: list[int]) -> list[tuple[int, Any, int, int]]:
@@ -63,10 +78,9 @@ def read_passages(query: Callable[..., list[Row]], numbers: list[int]) -> list[t
 
 
 class SqlCorpus(ABC):
-    """The part of a `Corpus` that both stores share. Hold `lock` from `refresh` to the last read."""
+    """The part of a `Corpus` that both stores share. One thread at a time uses it, from `refresh` to the last read."""
 
     def __init__(self, project: str, query: Callable[..., list[Row]]) -> None:
-        self.lock = threading.RLock()
         self._project, self._query = project, query
         self._project_number = 0
         self._passages, self._numbers = GrowingArray(PASSAGE), GrowingArray(np.int64)
@@ -78,7 +92,7 @@ class SqlCorpus(ABC):
         self._versions.extend([(-NEVER, NEVER, NEVER, self._intern(Status.ACTIVE), 0.5, 0.8, False, 0)])
         self._last_version = 0
         self._version_rows: dict[int, int] = {}
-        self._versions_of: dict[str, list[int]] = defaultdict(list)
+        self._versions_of: dict[str, list[int]] = {}
         self._first_passage: dict[int, int] = {}
         # A group's key is its session, or its memory version's row.
         self._groups: dict[str | int, _Group] = {}
@@ -116,22 +130,86 @@ class SqlCorpus(ABC):
         groups = sum(each.groups for each in visible)
         return passages, groups, sum(each.length for each in visible)
 
+    @property
+    def size(self) -> int:
+        """How many passages, and vectors if it holds any, are loaded."""
+        return len(self.passages)
+
     def refresh(self, visibility: Visibility) -> None:
         """Load the passages that the index has gained, and limit the corpus to what this user may see."""
+        while self._load_passages():
+            pass
+        self._is_visible = np.array([visibility.sees(*audience) for audience in self._audiences], bool)
+
+    def load_more(self) -> bool:
+        """Load a part of all that searches need, and return whether there may be more."""
+        return self._load_passages()
+
+    def save(self, path: Path) -> None:
+        """Write what is loaded to a file."""
+        lasting = self.passages[np.flatnonzero(~self.versions["is_generated"][self.passages["version"]])[-1:]]
+        saved = _Saved(
+            codes=self._codes,
+            last_version=self._last_version,
+            version_rows=self._version_rows,
+            versions_of=self._versions_of,
+            first_passage=self._first_passage,
+            groups=self._groups,
+            audiences=self._audiences,
+            last_lasting=next(iter(lasting[["number", "source", "time"]].tolist()), None),
+            vectors=self._save_vectors(),
+        )
+        write_arrays(path, self._arrays(), msgspec.msgpack.encode(saved))
+
+    def restore(self, path: Path) -> None:
+        """Make this new corpus the one that `save` wrote.
+
+        Raise ValueError if the file is damaged or does not fit the index. The corpus is then of no use.
+        """
+        file = ArrayFile(path)
+        saved = msgspec.msgpack.decode(file.state, type=_Saved)
+        if saved.last_lasting:
+            found = self._query("SELECT number, source, time FROM passages WHERE number = ?", saved.last_lasting[0])
+            if [tuple(row) for row in found] != [saved.last_lasting]:
+                raise ValueError("It has passages that the index lacks.")
+        self._restore_vectors(saved.vectors)
+        file.attach(self._arrays())
+        self._codes, self._groups, self._audiences = saved.codes, saved.groups, saved.audiences
+        self._last_version, self._version_rows = saved.last_version, saved.version_rows
+        self._versions_of, self._first_passage = saved.versions_of, saved.first_passage
+
+    def _arrays(self) -> dict[str, GrowingArray]:
+        """Return the arrays that go into the corpus's file."""
+        return {
+            "passages": self._passages,
+            "numbers": self._numbers,
+            "has_tier": self._has_tier,
+            "versions": self._versions,
+            "group_lengths": self._group_lengths,
+            "turns": self._turns,
+        }
+
+    def _save_vectors(self) -> bytes:
+        """Return what `_restore_vectors` needs, in a corpus that holds its vectors."""
+        return b""
+
+    def _restore_vectors(self, saved: bytes) -> None:
+        """Prepare the vectors' arrays to be attached to the file."""
+        return
+
+    def _load_passages(self) -> bool:
+        """Load the next passages, and return whether there may be more."""
         if not self._project_number:
             found = self._query("SELECT number FROM projects WHERE id = ?", self._project)
             self._project_number = found[0][0] if found else 0
         sql = """SELECT number, source, session, type, agent, owner, role, length, time, tier FROM passages
                  WHERE project = ? AND number > ? ORDER BY number LIMIT ?"""
-        while True:
-            last = int(self._numbers.rows[-1]) if len(self._numbers.rows) else 0
-            rows = self._query(sql, self._project_number, last, CHUNK_ROWS)
-            # Read second, so that every passage just read has its version.
-            self._add_versions()
-            self._add_passages(rows)
-            if len(rows) < CHUNK_ROWS:
-                break
-        self._is_visible = np.array([visibility.sees(*audience) for audience in self._audiences], bool)
+        last = int(self._numbers.rows[-1]) if len(self._numbers.rows) else 0
+        rows = self._query(sql, self._project_number, last, CHUNK_ROWS)
+        # Read second, so that every passage just read has its version.
+        self._add_versions()
+        self._add_passages(rows)
+        return len(rows) == CHUNK_ROWS
 
     def sees(self, rows: Rows) -> Mask:
         if self._is_visible.all():
@@ -206,7 +284,7 @@ class SqlCorpus(ABC):
         first = len(self.versions)
         self._versions.extend([(row[2], NEVER, row[3] or NEVER, self._intern(row[4]), *row[5:], 0) for row in rows])
         for position, (number, memory, since, *_) in enumerate(rows, first):
-            if earlier := self._versions_of[memory]:
+            if earlier := self._versions_of.setdefault(memory, []):
                 self.versions["until"][earlier[-1]] = since
             earlier.append(position)
             self._version_rows[-number] = position

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from weakref import WeakValueDictionary
 
@@ -34,6 +35,7 @@ from afterword.store.protocol import (
 )
 from afterword.store.sql.commit_queue import CommitQueue, Committable, QueuedCommit
 from afterword.store.sql.corpus import SqlCorpus, read_passages
+from afterword.store.sql.corpus_files import CorpusFiles
 from afterword.store.sql.database import Database, Row
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced
 from afterword.store.sql.export import Header, export_lines
@@ -43,6 +45,7 @@ from afterword.store.sql.reader import SESSION_IS_WAITING, Reader
 from afterword.store.sql.scoped_store import SqlScopedStore
 from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.sql.vectors import VectorCache
+from afterword.support.data_dir import DataDir
 from afterword.support.foreground import FOREGROUND
 
 # The version of the journal's format.
@@ -50,19 +53,32 @@ FORMAT_VERSION = 2
 _PRUNE_BATCH_SIZE = 300
 
 
+@dataclass
+class _CachedCorpus:
+    """A project's corpus once it has been opened, and the lock that one search holds throughout."""
+
+    lock: threading.RLock = field(default_factory=threading.RLock)
+    corpus: SqlCorpus | None = None
+
+
 class SqlStore(Reader, ABC):
     """A `SystemStore` that is its own unrestricted `ScopedStore`. Other packages know it only by those protocols."""
 
     max_corpora = 16
 
-    def __init__(self, database: Database, vectors: VectorCache, redact: Callable[[str], str]) -> None:
+    def __init__(
+        self, database: Database, vectors: VectorCache, redact: Callable[[str], str], data_dir: DataDir
+    ) -> None:
         super().__init__(database, EVERYTHING)
         self.queries = SystemQueries(database)
         self.vectors = vectors
         self._redact = redact
         self._write_lock = threading.RLock()
         self._queue = CommitQueue(self._write_group, self._write_lock)
-        self._corpora: OrderedDict[tuple[object, ...], SqlCorpus] = OrderedDict()
+        self._corpora: OrderedDict[tuple[str, str], _CachedCorpus] = OrderedDict()
+        self.corpus_files = CorpusFiles(
+            data_dir.index / "corpora", self._query, self._new_corpus, vectors.total_progress
+        )
         self._subject_locks: WeakValueDictionary[tuple[str, ...], threading.RLock] = WeakValueDictionary()
         self._caches_lock = threading.Lock()
 
@@ -187,17 +203,21 @@ class SqlStore(Reader, ABC):
 
     @contextmanager
     def corpus(self, project: str, visibility: Visibility = EVERYTHING) -> Iterator[Corpus]:
-        key = (*self._rows("SELECT build, epoch FROM state")[0], project)
+        generation = self.generation()
         with self._caches_lock:
-            corpus = self._corpora.pop(key, None)
-            corpus = self._corpora[key] = corpus or self._new_corpus(project)
-            for old in [old for old in self._corpora if old[:2] != key[:2]]:
+            cached = self._corpora.setdefault((generation, project), _CachedCorpus())
+            self._corpora.move_to_end((generation, project))
+            for old in [old for old in self._corpora if old[0] != generation]:
                 del self._corpora[old]
             if len(self._corpora) > self.max_corpora:
                 self._corpora.popitem(last=False)
-        with FOREGROUND.running(), corpus.lock:
-            corpus.refresh(visibility)
-            yield corpus
+        with FOREGROUND.running(), cached.lock:
+            cached.corpus = cached.corpus or self.corpus_files.open(project, generation)
+            cached.corpus.refresh(visibility)
+            yield cached.corpus
+
+    def save_corpora(self) -> bool:
+        return self.corpus_files.work()
 
     def unembedded(self, space: str, tier: int, limit: int) -> EmbeddingBatch | None:
         build = self.build()

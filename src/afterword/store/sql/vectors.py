@@ -25,6 +25,16 @@ class VectorCache:
         sql = "SELECT tier, done FROM progress WHERE space = ? AND build = ?"
         return dict(self._database.read(sql, (space, self._index_build())))
 
+    def total_progress(self) -> int:
+        """Return a number that rises by at least one with each passage that is done."""
+        return sum(done for (done,) in self._database.read("SELECT done FROM progress", ()))
+
+    def space_in_use(self) -> tuple[str, int] | None:
+        """Return the newest space and its vectors' width, or None if it has no vector."""
+        sql = """SELECT name, length(data) FROM spaces JOIN vectors ON space = number
+                 WHERE number = (SELECT max(number) FROM spaces) LIMIT 1"""
+        return next(((name, width) for name, width in self._database.read(sql, ())), None)
+
     def load(self, space: str, hashes: list[int]) -> dict[int, bytes]:
         """Return the stored vectors for these hashes."""
         sql = f"SELECT hash, data FROM vectors WHERE space = {_SPACE} AND hash IN ?"
