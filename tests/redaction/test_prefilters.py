@@ -63,7 +63,7 @@ def test_a_matcher_agrees_with_python(matcher):
     assert found == [text for text in texts if re.search(matcher.pattern, text)]
 
 
-@given(st.from_regex(unlabelled._TOO_PLAIN, fullmatch=True))
+@given(st.from_regex(unlabelled._TOO_PLAIN.pattern, fullmatch=True))
 def test_a_word_that_is_too_plain_is_no_secret(word):
     assert not unlabelled._is_secret(f"'{word}'", Word(1, len(word) + 1, word))
 
