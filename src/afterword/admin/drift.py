@@ -1,7 +1,6 @@
 """Finds agents whose hooks have stopped working: they run but call none, or send what their adapter cannot read."""
 
 import re
-import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,6 +17,7 @@ from afterword.model.durations import DAY
 from afterword.model.errors import AfterwordError
 from afterword.model.event import Kind
 from afterword.support.data_dir import DataDir
+from afterword.support.programs import output_of
 
 # An agent writes a prompt down within this time of its hook, and finishes a transcript within that.
 _PROMPT_DELAY_SECONDS, _WRITE_DELAY_SECONDS = 5, 600
@@ -25,7 +25,6 @@ _MAX_TRANSCRIPTS_READ = 3
 _DATABASES = (".db", ".vscdb")
 # After this long, the agent counts as no longer in use.
 _MAX_AGE_SECONDS = 30 * DAY
-_VERSION_TIMEOUT_SECONDS = 15
 
 
 class Drift(NamedTuple):
@@ -65,14 +64,7 @@ def installed_version(agent: Agent) -> str:
     """Return the version that the agent's program reports, or an empty string."""
     if agent.has_ambiguous_program:
         return ""
-    command = [agent.program, "--version"]
-    try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, cwd="/", timeout=_VERSION_TIMEOUT_SECONDS
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    version = re.search(r"\d+\.\d+\.\d+", done.stdout.decode(errors="replace"))
+    version = re.search(r"\d+\.\d+\.\d+", output_of([agent.program, "--version"]))
     return version[0] if version else ""
 
 

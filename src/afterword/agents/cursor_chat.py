@@ -1,7 +1,7 @@
 """Reads a chat from Cursor's database, given as one JSON document of its rows: `head`, and `bubbles` in order."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from msgspec.structs import replace
 
@@ -18,7 +18,6 @@ _ACTIONS = {
     ),
 }
 _FROM_THE_USER = 1
-_MAX_MILLISECONDS = 10**13
 
 
 def is_chat(document: Payload) -> bool:
@@ -29,8 +28,7 @@ def is_chat(document: Payload) -> bool:
 def chat_events(document: Payload) -> Iterator[RawEvent]:
     """Yield the chat's prompts, replies and tool calls."""
     head = document["head"]
-    began = head.number("createdAt") or 0
-    time = datetime.fromtimestamp(began / 1000, UTC) if 0 < began < _MAX_MILLISECONDS else None
+    time = head.ms_time("createdAt")
     for bubble in document["bubbles"]:
         # Older versions give only the chat a time.
         time = bubble.time("createdAt") or (time + timedelta(milliseconds=1) if time else None)

@@ -1,7 +1,7 @@
 """Reads the events in OpenCode's sessions. A message of OpenCode 1 has `info` and `parts`, and one of 2 a `type`."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -11,7 +11,6 @@ from afterword.model.event import Kind, Outcome, RawEvent
 
 _RUN_BY_USER = "The following tool was executed by the user"
 _CLOCK_GAP = timedelta(seconds=1)
-_YEAR_9000_MS = 221_845_392_000_000
 
 
 def recognises(record: Payload) -> bool:
@@ -33,12 +32,12 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
             roots[own] = roots.get(parent, parent) or own
             session = replace(session, session=roots[own], folder=_folder_of(info), subagent=own if parent else "")
             session = replace(session, forked_from=info["fork"].text("sessionID"))
-            began = _time_of(info["time"], "created")
+            began = info["time"].ms_time("created")
             reader = _MessageReader(info["revert"])
             continue
         if record.text("type") == "location-switched":
             session = replace(session, folder=_folder_of(record) or session.folder)
-        base = replace(session, key=info.text("id"), time=_time_of(info["time"], "created"))
+        base = replace(session, key=info.text("id"), time=info["time"].ms_time("created"))
         # A fork's copy keeps its original's time. If the original is gone, the copy is all that is left of it.
         if began and base.time and base.time < began - _CLOCK_GAP and base.time in times_read:
             base = replace(base, is_copy=True)
@@ -102,7 +101,7 @@ class _MessageReader:
                 yield replace(reply, is_mid_turn=message.text("finish") == "tool-calls")
                 texts += 1
             elif state.text("status") in ("completed", "error"):
-                called = replace(base, key=part.text("id"), time=_time_of(part["time"], "completed") or base.time)
+                called = replace(base, key=part.text("id"), time=part["time"].ms_time("completed") or base.time)
                 metadata = state["metadata"]
                 call = call_event(called, part.text("name"), state["input"], state["content"], state["error"], metadata)
                 if call.outcome is Outcome.UNKNOWN and metadata.text("shellID"):
@@ -116,15 +115,16 @@ def _v1_assistant_events(base: RawEvent, info: Payload, parts: Payload) -> Itera
             yield replace(base, kind=Kind.SUMMARY, text=_part_text(part))
         else:
             yield from _v1_part_events(replace(base, is_mid_turn=info.text("finish") == "tool-calls"), part)
-    yield from stop_events(replace(base, time=_time_of(info["time"], "completed") or base.time), info["error"])
+    yield from stop_events(replace(base, time=info["time"].ms_time("completed") or base.time), info["error"])
 
 
 def _v1_part_events(base: RawEvent, part: Payload) -> Iterator[RawEvent]:
     state = part["state"]
     if words := _part_text(part):
-        yield replace(base, kind=Kind.REPLY, key=part.text("id"), text=words, time=_time_of(part["time"]) or base.time)
+        ended = part["time"].ms_time("end") or base.time
+        yield replace(base, kind=Kind.REPLY, key=part.text("id"), text=words, time=ended)
     elif part.text("type") == "tool" and state.text("status") in ("completed", "error"):
-        called = replace(base, key=part.text("callID"), time=_time_of(state["time"]) or base.time)
+        called = replace(base, key=part.text("callID"), time=state["time"].ms_time("end") or base.time)
         yield call_event(called, part.text("tool"), state["input"], state["output"], state["error"], state["metadata"])
 
 
@@ -135,8 +135,3 @@ def _part_text(part: Payload) -> str:
 
 def _folder_of(record: Payload) -> str:
     return record.text("directory") or record["location"].text("directory")
-
-
-def _time_of(times: Payload, key: str = "end") -> datetime | None:
-    milliseconds = times.number(key) or 0
-    return datetime.fromtimestamp(milliseconds / 1000, UTC) if 0 < milliseconds < _YEAR_9000_MS else None

@@ -9,6 +9,9 @@ from typing import Any
 MAX_LINE_BYTES = 64 * 1024 * 1024
 TAIL_BYTES = 1024 * 1024
 
+# In the year 2286. Anything larger counts a smaller unit.
+_MAX_MILLISECONDS = 10**13
+
 
 class Payload:
     """A JSON value of unknown shape. Indexing it and iterating over it never fail."""
@@ -61,6 +64,11 @@ class Payload:
             return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
         except (ValueError, OverflowError):
             return None
+
+    def ms_time(self, key: str) -> datetime | None:
+        """Return the time in UTC of a field that counts milliseconds since 1970."""
+        milliseconds = self.number(key) or 0
+        return datetime.fromtimestamp(milliseconds / 1000, UTC) if 0 < milliseconds < _MAX_MILLISECONDS else None
 
     def decoded(self) -> "Payload":
         """Return the JSON inside a string, as some agents send a tool's arguments. Any other value stays as it is."""

@@ -3,7 +3,6 @@
 import itertools
 import os
 import secrets
-import unicodedata
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
@@ -25,7 +24,7 @@ from afterword.projects.identity import (
 from afterword.redaction.cleaning import clean
 from afterword.store.committing import retry_on_conflict
 from afterword.store.protocol import Record, ScopedStore
-from afterword.text.strings import clip
+from afterword.text.strings import caseless, clip
 
 _JOINED = "joined"
 _MAX_RECORDS_CHECKED = 200
@@ -208,12 +207,13 @@ def find_named_project(store: ScopedStore, name_or_id: str) -> Project | None:
     name = safe_name(name_or_id)
     if project := store.project(name):
         return project
-    alike = [each for each in store.projects() if _caseless(name) in (_caseless(each.name), each.id)]
+    alike = [each for each in store.projects() if caseless_name(name) in (caseless_name(each.name), each.id)]
     return alike[0] if len(alike) == 1 else None
 
 
-def _caseless(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip().rstrip("/")).casefold()
+def caseless_name(name: str) -> str:
+    """Return the form by which projects' names are compared."""
+    return caseless(name.strip().rstrip("/"))
 
 
 def project_root(store: ScopedStore, project: str, checkout: Checkout | None) -> str:

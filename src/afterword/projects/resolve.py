@@ -34,23 +34,25 @@ def checkout_root(context: Context, project: str) -> str:
 
 def project_to_write(context: Context, name: str) -> Project:
     """Return the project, and create it if it is new."""
+    if not name:
+        return registry.ensure_project(context.store, _follow_callers_checkout(context), context.actor)
+    if project := registry.find_named_project(context.store, name):
+        return project
     if checkout := _checkout_named(context, name) or _new_checkout_called(context, name):
         return registry.ensure_project(context.store, checkout, context.actor)
-    if name:
-        return registry.ensure_named_project(context.store, name, context.actor)
-    return registry.ensure_project(context.store, _follow_callers_checkout(context), context.actor)
+    return registry.ensure_named_project(context.store, name, context.actor)
 
 
 def project_to_read(context: Context, name: str) -> Project | None:
     """Return the project, or None for a folder about which nothing is known yet. An unknown name raises NotFound."""
     if not name:
         return registry.find_project(context.store, _follow_callers_checkout(context))
+    if project := registry.find_named_project(context.store, name):
+        return project
     if checkout := _checkout_named(context, name):
         return registry.find_project(context.store, checkout)
-    if (project := registry.find_named_project(context.store, name)) is None:
-        # Installed clients without error codes go by the start of this message.
-        raise _no_such_project(context, f"There is no project {name!r}.")
-    return project
+    # Installed clients without error codes go by the start of this message.
+    raise _no_such_project(context, f"There is no project {name!r}.")
 
 
 def existing_project(context: Context, name: str) -> Project:
@@ -63,7 +65,7 @@ def existing_project(context: Context, name: str) -> Project:
 def _checkout_named(context: Context, name: str) -> Checkout | None:
     """Return the checkout whose path a caller on this machine gave in place of a project's name, if they did."""
     is_path = name in (".", "..") or name.startswith(("/", "./", "../", "~/"))
-    if not (is_path and context.folder) or registry.find_named_project(context.store, name):
+    if not (is_path and context.folder):
         return None
     folder = os.path.join(context.folder, os.path.expanduser(name))
     if not os.path.isdir(folder):
@@ -72,12 +74,13 @@ def _checkout_named(context: Context, name: str) -> Checkout | None:
 
 
 def _new_checkout_called(context: Context, name: str) -> Checkout | None:
-    """Return the caller's repository if no project has this name yet, and its own first project would get it."""
-    if not (name and context.folder) or registry.find_named_project(context.store, name):
+    """Return the caller's repository if it has no project yet, and its first would get this name."""
+    if not context.folder:
         return None
     with suppress(Invalid):  # A faulty rules file here says nothing about the named project.
         checkout = callers_checkout(context)
-        has_the_name = checkout.is_repository and registry.default_name(checkout).casefold() == name.strip().casefold()
+        own_name = registry.caseless_name(registry.default_name(checkout))
+        has_the_name = checkout.is_repository and own_name == registry.caseless_name(name)
         if has_the_name and not checkout.declared_name and registry.find_project(context.store, checkout) is None:
             return checkout
     return None

@@ -103,3 +103,8 @@ def code(text: str, limit: int = 160) -> str:
     """Return the text as a markdown code span, on one line of at most `limit` characters."""
     line = clip(text, limit)
     return f"`` {line} ``" if "`" in line else f"`{line}`"
+
+
+def caseless(text: str) -> str:
+    """Return the form that a text shares with its spellings in other letter cases and Unicode forms."""
+    return unicodedata.normalize("NFC", text).casefold()

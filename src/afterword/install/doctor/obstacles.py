@@ -1,8 +1,6 @@
 """Finds why an agent will not run our hooks. Where its config files cannot tell, its own program is asked."""
 
-import os
 import re
-import subprocess
 from pathlib import Path
 
 from afterword.agents import claude_code, codex
@@ -10,8 +8,8 @@ from afterword.agents.agent import Agent
 from afterword.agents.config import plan
 from afterword.install.doctor.codex_trust import list_hooks
 from afterword.support.data_dir import DataDir
+from afterword.support.programs import output_of
 
-TIMEOUT = 15
 _INVALID_SETTINGS = re.compile(r"^Invalid settings\n((?:- .*\n?)+)", re.MULTILINE)
 # Claude Code passes over such an entry, and loads the rest of the file.
 _SKIPPED_ENTRY = re.compile(r"\b(?:skipp(?:ed|ing)|ignor(?:ed|ing))\b")
@@ -53,7 +51,7 @@ def _codex_obstacle(program: str, step: str) -> str:
 def _claude_code_obstacle(program: str, settings: Path) -> str:
     """Return why Claude Code rejects its settings, if it does. One value of the wrong type spoils the whole file."""
     # With this variable, its doctor makes no connection.
-    report = _run_for_output([program, "doctor"], CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1")
+    report = output_of([program, "doctor"], CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1")
     listed = _INVALID_SETTINGS.search(report)
     if not listed:
         return ""
@@ -61,14 +59,3 @@ def _claude_code_obstacle(program: str, settings: Path) -> str:
         if str(settings) in line and not _SKIPPED_ENTRY.search(line):
             return f"Claude Code rejects its settings, and our hooks with them: {line[2:].rstrip('.')}. Correct that."
     return ""
-
-
-def _run_for_output(command: list[str], **variables: str) -> str:
-    """Run a program in /, away from any project, and return its output: none if it is missing or does not answer."""
-    try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, cwd="/", env=os.environ | variables, timeout=TIMEOUT
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return done.stdout.decode(errors="replace")
