@@ -7,6 +7,7 @@ import numpy as np
 
 from afterword.model.memory import LIVE, SUMMARY_TYPES, MemoryType, Status
 from afterword.model.vectors import Mask, Rows
+from afterword.search.file_filter import rows_about
 from afterword.store.corpus import NEVER, Corpus
 
 CURATED = tuple(label for label in MemoryType if label not in SUMMARY_TYPES)
@@ -19,7 +20,8 @@ class Filters:
     # A memory's type, or an event's kind.
     types: tuple[str, ...] = ()
     agent: str = ""
-    file: str = ""
+    # The paths that one file or folder may have, the likeliest first.
+    file: tuple[str, ...] = ()
     since: datetime | None = None
     until: datetime | None = None
     # Events count as active.
@@ -47,7 +49,7 @@ class RowFilter:
         # A session whose page was forgotten takes its events along.
         sessions = versions["page_of"][is_current & (versions["status"] == corpus.code(Status.ARCHIVED))]
         self._forgotten = sessions[sessions > 0]
-        self._about_file = corpus.rows_about_file(filters.file) if filters.file else None
+        self._about_file = rows_about(corpus, filters.file) if filters.file else None
 
     def everything(self) -> Mask | None:
         """Return a mask over all rows, or None where so few are left out that it is quicker to drop them later."""

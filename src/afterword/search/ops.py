@@ -17,8 +17,8 @@ from afterword.memories.warnings import warning_checker_for
 from afterword.model.errors import Invalid
 from afterword.model.event import Kind, now
 from afterword.model.memory import LIVE, MemoryType, Status
-from afterword.projects.checkout import relative_path
-from afterword.projects.resolve import callers_checkout, project_to_read
+from afterword.projects.paths import possible_paths
+from afterword.projects.resolve import project_to_read
 from afterword.projects.teams import team_project
 from afterword.search import pipeline
 from afterword.search.cache import Found, SearchCache
@@ -56,7 +56,7 @@ class SearchRequest(Request, frozen=True, kw_only=True):
     until: Annotated[datetime | None, Meta(description=f"Only what dates from up to this time. {TIME_FORMAT}")] = None
     type: Annotated[str, Meta(description=f"One or several, with commas, of: {', '.join(_TYPES)}.")] = ""
     agent: Annotated[str, Meta(description="Only this agent's events and session pages.")] = ""
-    file: Annotated[str, Meta(max_length=4096, description="Only what touches or names this path.")] = ""
+    file: Annotated[str, Meta(max_length=4096, description="Only what touches or names this file or folder.")] = ""
     status: Annotated[
         Status | None, Meta(description=f"One of {', '.join(Status)}. The default is active and stale.")
     ] = None
@@ -75,11 +75,7 @@ def search(
     """Find memories and events. By keyword, it sees every write that was acknowledged before it began."""
     filters = _filters(context, request)
     at = in_utc(request.now or request.as_of or now())
-    projects = []
-    if request.all_projects:
-        projects = [project.id for project in context.store.projects()]
-    elif project := project_to_read(context, request.project):
-        projects = [project.id, team_project(context.store, project.id)]
+    projects = _projects(context, request)
     hits, mode = cache.get_or_search(
         context,
         projects,
@@ -90,6 +86,14 @@ def search(
     )
     explain = searchable_text(request.query) if request.explain else None
     return Results(build_results(context.store, hits, partial(warning_checker_for, context), explain=explain), mode)
+
+
+def _projects(context: Context, request: SearchRequest) -> list[str]:
+    """Return the ids of the projects to search."""
+    if request.all_projects:
+        return [project.id for project in context.store.projects()]
+    project = project_to_read(context, request.project)
+    return [project.id, team_project(context.store, project.id)] if project else []
 
 
 def _find(
@@ -127,11 +131,11 @@ def _filters(context: Context, request: SearchRequest) -> Filters:
     types = tuple(filter(None, map(str.strip, request.type.lower().split(","))))
     if unknown := [label for label in types if label not in _TYPES]:
         raise Invalid(f"There is no type {unknown[0][:40]!r}.", fix=f"Choose from {', '.join(_TYPES)}.")
-    is_local_path = request.file and context.folder and not request.project
+    paths = possible_paths(context, _projects(context, request), request.file) if request.file.strip() else ()
     return Filters(
         types=types,
         agent=_agent_filter(context, request.agent),
-        file=relative_path(request.file, context.folder, callers_checkout(context)) if is_local_path else request.file,
+        file=() if "." in paths else paths,
         since=in_utc(request.since) if request.since else None,
         until=in_utc(request.until) if request.until else None,
         as_of=in_utc(request.as_of) if request.as_of else None,

@@ -32,6 +32,7 @@ SEARCH_TOOLS = (
         {
             "query": "A question, keywords, an identifier, a path or error text. It may name a date.",
             "type": "Only this memory type, or prompt, reply or tool.",
+            "file": "Only about this file or folder.",
             "limit": "Default 10.",
             "all_projects": "Search every project.",
             "project": PROJECT_HELP,

@@ -1,4 +1,4 @@
-"""The operation that gives the figures behind the viewer's charts."""
+"""The operations that count a project's activity, for the viewer's charts and filters."""
 
 from collections import Counter
 from datetime import date, timedelta
@@ -6,6 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from afterword.agents import agent_label
 from afterword.api.context import Context
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
@@ -52,3 +53,28 @@ def stats(context: Context, request: StatsRequest) -> Stats:
         else {},
         memories={name: dict(counts) for name, counts in tiers.items()},
     )
+
+
+class AgentsRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+
+
+class AgentInfo(Struct):
+    name: Annotated[str, Meta(description="As events and filters have it.")]
+    label: Annotated[str, Meta(description="As people know it.")]
+    events: int
+
+
+class Agents(Struct):
+    agents: list[AgentInfo]
+
+
+@operation("POST", "/v1/agents", Need.READ)
+def list_agents(context: Context, request: AgentsRequest) -> Agents:
+    """List the agents that have worked for you in a project, by label."""
+    events: Counter[str] = Counter()
+    if project := project_to_read(context, request.project):
+        for day in context.store.measure_totals(project.id, Measure.EVENTS).values():
+            events.update(day)
+    agents = [AgentInfo(name, agent_label(name), count) for name, count in events.items()]
+    return Agents(sorted(agents, key=lambda agent: agent.label.casefold()))

@@ -20,6 +20,7 @@ from afterword.model.event import Event, now
 from afterword.model.memory import Memory
 from afterword.projects.checkout import relative_path
 from afterword.projects.git_renames import former_names
+from afterword.projects.paths import possible_paths
 from afterword.projects.resolve import callers_checkout, checkout_root, project_to_read
 from afterword.sessions.file_history import editing_sessions, memories_about
 
@@ -64,6 +65,9 @@ def file_history(context: Context, request: FileRequest, handoffs: Handoffs) -> 
     if context.folder and not traced:
         checkout = callers_checkout(context)
         paths = [relative_path(request.path, base, checkout) for base in (checkout.root, context.folder)]
+    elif project and not traced:
+        meant = possible_paths(context, [project.id], request.path)
+        paths = [path for path in meant if store.file_events(project.id, path, 1)][:1] or [meant[0]]
     if project is None:
         return FileHistory(path=paths[-1], origins=origins, untraced_lines=untraced_lines)
     path = next((path for path in paths if store.file_events(project.id, path, 1)), paths[-1])
