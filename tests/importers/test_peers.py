@@ -110,7 +110,7 @@ def test_what_agentmemory_superseded_is_still_found_with_a_warning(inside, tmp_p
 
     assert inside.search("staging")[0].warnings[:2] == [
         "It is stale.",
-        f"Memory {imported(inside)[0].id} supersedes it.",
+        f"Memory {imported(inside)[0].id} “{imported(inside)[0].title}” supersedes it.",
     ]
 
 

@@ -410,7 +410,8 @@ def test_a_dream_rewrites_cold_notes_into_one_page_and_deletes_no_source(inside,
     assert [inside.fresh(note) for note in notes] == notes
 
     inside.remember("Invoice exports round down.", links=[{"type": "supersedes", "to": notes[0].id}])
-    assert inside.do(history.why, id=page.id).warnings == [f"It draws on memory {notes[0].id}, which is superseded."]
+    warning = f"It draws on memory {notes[0].id} “{notes[0].title}”, which is superseded."
+    assert inside.do(history.why, id=page.id).warnings == [warning]
 
 
 REAL_SERVER = os.environ.get("TEST_LLM_URL")

@@ -41,8 +41,8 @@ def test_otherwise_both_stay_linked_and_the_older_loses_a_fifth_once(inside):
 
     assert (inside.fresh(old).status, inside.fresh(old).confidence) == ("active", 0.56)
     assert {result.id: result.warnings for result in inside.search("port")} == {
-        old.id: [f"Memory {new.id} contradicts it."],
-        new.id: [f"Memory {old.id} contradicts it."],
+        old.id: [f"Memory {new.id} “{new.title}” contradicts it."],
+        new.id: [f"Memory {old.id} “{old.title}” contradicts it."],
     }
 
     port(inside, 5432, source="explicit")
@@ -185,8 +185,8 @@ def test_a_restatement_takes_no_more_than_it_may(inside):
 def test_likely_contradictions_are_flagged(inside, first, second, is_flagged):
     old, new = inside.remember(first), inside.remember(second)
 
-    warning = f"Memory {old.id} may contradict it."
-    assert (warning in inside.brief()) is is_flagged
+    assert (f"Memory {old.id} may contradict it." in inside.brief()) is is_flagged
+    warning = f"Memory {old.id} “{first}” may contradict it."
     assert any(finding.problem == warning for finding in inside.do(lint.lint).findings) is is_flagged
 
     inside.remember(second, links=[{"type": "relates-to", "to": old.id}])

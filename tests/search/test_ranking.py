@@ -182,8 +182,8 @@ def test_superseding_and_contradicting(inside):
     rival = inside.remember("The port is 7654.", links=link("contradicts", new))
 
     assert {result.id: result.warnings for result in inside.search("port")} == {
-        new.id: [f"Memory {rival.id} contradicts it."],
-        rival.id: [f"Memory {new.id} contradicts it."],
+        new.id: [f"Memory {rival.id} “{rival.title}” contradicts it."],
+        rival.id: [f"Memory {new.id} “{new.title}” contradicts it."],
     }
     assert "status: superseded" in inside.page(old).read_text()
     pinned = inside.remember("Never push to main.", pinned=True)

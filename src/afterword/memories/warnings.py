@@ -14,9 +14,11 @@ from afterword.model.memory import LinkType, Memory, Status
 from afterword.model.statement import statement
 from afterword.projects.resolve import checkout_root
 from afterword.store.protocol import Edge, ScopedStore
+from afterword.text.strings import clip
 
 # More statements of one shape are a list, as in "version 1 is supported", "version 2 is supported".
 _MAX_RIVALS = 3
+_MAX_TITLE_CHARS = 100
 ONLY_PROPOSED = "It is only proposed. It is no rule until the user accepts it."
 
 
@@ -41,6 +43,8 @@ class WarningChecker:
     store: ScopedStore
     tree: WorkingTree
     at: datetime
+    # A brief names a rival by its id alone, so that no agent's claim stands in the line of a person's rule.
+    with_titles: bool = False
 
     def warnings(self, memories: Sequence[Memory]) -> dict[str, list[str]]:
         """Return the texts of each memory's warnings, by id."""
@@ -68,17 +72,22 @@ class WarningChecker:
             is_against = edge.type is LinkType.CONTRADICTS or (edge.type is LinkType.SUPERSEDES and is_incoming)
             rival = self.store.memory(other) if is_against else None
             if rival and rival.is_live(self.at):
-                yield MemoryWarning(WarningKind.CONTRADICTION, f"Memory {other} {edge.type} it.", other)
+                yield MemoryWarning(WarningKind.CONTRADICTION, f"Memory {self._name(rival)} {edge.type} it.", other)
         if memory.is_live(self.at):
             for rival in self._opposites(memory):
                 if rival.id not in linked:
-                    yield MemoryWarning(WarningKind.CONTRADICTION, f"Memory {rival.id} may contradict it.", rival.id)
+                    text = f"Memory {self._name(rival)} may contradict it."
+                    yield MemoryWarning(WarningKind.CONTRADICTION, text, rival.id)
         for source in map(self.store.memory, memory.derived_from):
             if source and source.status is Status.SUPERSEDED:
-                yield MemoryWarning(WarningKind.CONTRADICTION, f"It draws on memory {source.id}, which is superseded.")
+                text = f"It draws on memory {self._name(source)}, which is superseded."
+                yield MemoryWarning(WarningKind.CONTRADICTION, text)
         for anchor in memory.anchors:
             if warning := self.tree.check(anchor).warning:
                 yield MemoryWarning(WarningKind.ANCHOR, warning)
+
+    def _name(self, memory: Memory) -> str:
+        return id_and_title(memory) if self.with_titles else memory.id
 
     def _opposites(self, memory: Memory) -> list[Memory]:
         """Return the memories under the same key, or else those that differ only in a negation or a value."""
@@ -104,6 +113,11 @@ class WarningChecker:
         ]
 
 
+def id_and_title(memory: Memory) -> str:
+    """Return how a warning names another memory. The viewer makes a link of this form."""
+    return f"{memory.id} “{clip(memory.title, _MAX_TITLE_CHARS)}”"
+
+
 def warning_checker_for(context: Context, project: str) -> WarningChecker:
     """Return what finds the warnings on a project's memories, against the caller's checkout."""
-    return WarningChecker(context.store, WorkingTree(checkout_root(context, project)), now())
+    return WarningChecker(context.store, WorkingTree(checkout_root(context, project)), now(), with_titles=True)

@@ -9,7 +9,7 @@ from afterword.api.context import Context
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
 from afterword.embeddings.service import EmbeddingService
-from afterword.memories.warnings import WarningKind, warning_checker_for
+from afterword.memories.warnings import WarningKind, id_and_title, warning_checker_for
 from afterword.model.event import now
 from afterword.model.memory import SUMMARY_TYPES, Memory
 from afterword.model.statement import agree_in_essentials, statement
@@ -94,5 +94,5 @@ def _duplicates(context: Context, memories: Sequence[Memory], embedding: Embeddi
         for first, second in np.argwhere(np.triu(matrix @ matrix.T, 1) >= _DUPLICATE_COSINE).tolist():
             older, newer = embedded[first][0], embedded[second][0]
             if agree_in_essentials(statement(older.text), statement(newer.text)) and newer.id not in older.derived_from:
-                problem = f"Memory {newer.id} may say the same."
+                problem = f"Memory {id_and_title(newer)} may say the same."
                 yield Finding("duplicate", older.id, older.title, problem, "If it does, forget one of them.")
