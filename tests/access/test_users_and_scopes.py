@@ -391,3 +391,48 @@ def test_an_admin_runs_a_server_with_tls_and_a_user_connects_to_it(machine, tmp_
         assert token.encode() not in stored_bytes(laptop.home)
     finally:
         laptop.close()
+
+
+def test_a_removed_user_is_told_so_and_restoring_says_what_is_left(server):
+    alice = server.user("alice")
+    server.remember("Prices are cents.")
+    server.do(grants.access, project="shop", grants={"alice": "reader"})
+
+    assert server.do(users.edit_user, name="alice", removed=True).warnings == []
+    assert refusal(alice, "/v1/board") == (
+        401,
+        "The user alice was removed from this server. An admin can restore them.",
+    )
+    assert server.do(users.edit_user, name="alice", removed=False).warnings == [
+        "alice cannot sign in yet: their tokens stay revoked. `afterword token add alice` makes a new one.",
+        "Their grants hold again: shop (reader).",
+    ]
+    assert "This token was revoked." in refusal(alice, "/v1/board")[1]
+    assert server.do(users.edit_user, name="alice", removed=False).warnings == []
+
+
+def test_a_bad_name_is_explained_in_words(server):
+    admin = server.user("admin", role="admin")
+
+    for path, body, expected in (
+        ("/v1/users", {"name": "ann", "teams": ["web", "Büro 2"]}, '`teams` cannot hold "Büro 2". '),
+        ("/v1/users/edit", {"name": "admin", "teams": "Web"}, '`teams` cannot hold "Web". '),
+        ("/v1/users", {"name": "Ann"}, '`name` cannot be "Ann". '),
+        ("/v1/routines", {"name": "ship", "steps": [{"key": "a b", "title": "A"}]}, '`key` cannot be "a b". '),
+    ):
+        status, detail = refusal(admin, path, **body)
+
+        assert status == 400 and detail.startswith(expected) and "regex" not in detail, detail
+
+
+def test_the_audit_search_ignores_case_in_any_script(server, monkeypatch):
+    monkeypatch.setattr("afterword.store.sql.system_queries._AUDIT_ROWS_AT_ONCE", 2)
+    titles = ["Über die Straße", "Цены в копейках", "Cafe\u0301 hours", "100% sure", "Other", "Another", "Uber"]
+    for title in titles:
+        server.remember(title)
+
+    for text, title in zip(("ÜBER DIE", "цены В", "CAFÉ", "0% S"), titles, strict=False):
+        assert [each.detail for each in server.do(audit.audit, text=text, limit=1).entries] == [
+            f"version 1, active: {title}"
+        ]
+    assert server.do(audit.audit, text="é_").entries == []

@@ -34,14 +34,15 @@ def find_token(store: ScopedStore, secret: str) -> Token | None:
 
 
 def check_valid(store: ScopedStore, token: Token) -> None:
-    """Raise Unauthorized if the token is revoked or expired, or its user was removed."""
+    """Raise Unauthorized if the token's user was removed, or it is revoked or expired."""
+    # First, since removing a user also revokes their tokens, and a new one would not help.
+    user = store.get_record(User, token.user)
+    if user is None or user.removed:
+        raise Unauthorized(f"The user {token.user} was removed from this server.", fix="An admin can restore them.")
     if token.revoked:
         raise Unauthorized("This token was revoked.", fix=_ASK_AN_ADMIN)
     if token.expires and token.expires <= now():
         raise Unauthorized(f"This token expired on {token.expires:%Y-%m-%d at %H:%M} UTC.", fix=_ASK_AN_ADMIN)
-    user = store.get_record(User, token.user)
-    if user is None or user.removed:
-        raise Unauthorized("This token's user was removed.")
 
 
 def _hash(secret: str) -> str:

@@ -18,7 +18,8 @@ from afterword.model.errors import Forbidden, Invalid
 from afterword.model.memory import LOCAL_USER, Origin
 from afterword.text.strings import clip, keep_ends, well_formed
 
-_PLAIN_FIELD = re.compile(r"(?:[<>]=|regex|enum value).* - at `\$\.(\w+)`$")
+_PLAIN_FIELD = re.compile(r"(?:[<>]=|enum value).* - at `\$\.(\w+)`$")
+_PATTERN_MISSED = re.compile(r"matching regex .* - at `\$(\S+)`$")
 _FIELD_AT_FAULT = re.compile(r"\.(\w+)(?=[^ `]*`$)")
 
 
@@ -132,8 +133,27 @@ def operation(
 def _describe_error(error: str, arguments: object) -> str:
     """Return a validation error's message, with the value at fault where that is short and safe to show."""
     if (plain := _PLAIN_FIELD.search(error)) and isinstance(arguments, dict) and "length" not in error:
-        return f"`{plain[1]}` cannot be {clip(json.dumps(arguments.get(plain[1]), default=str), 60)}."
+        return f"`{plain[1]}` cannot be {_quoted(arguments.get(plain[1]))}."
+    if missed := _PATTERN_MISSED.search(error):  # The field's description says it in words.
+        path = missed[1]
+        field = re.findall(r"\.(\w+)", path)[-1]
+        verb = "hold" if path.endswith("]") else "be"
+        return f"`{field}` cannot {verb} {_quoted(_value_at(arguments, path))}."
     return f"{error}."
+
+
+def _value_at(value: object, path: str) -> object:
+    """Return the value at a path such as `.teams[0]`, or as far along it as there is one."""
+    for step in re.findall(r"\w+", path):
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and step.isdigit() and int(step) < len(value):
+            value = value[int(step)]
+    return value
+
+
+def _quoted(value: object) -> str:
+    return clip(well_formed(json.dumps(value, default=str, ensure_ascii=False)), 60)
 
 
 def _without_surrogates(arguments: object) -> object:

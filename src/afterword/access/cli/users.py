@@ -23,6 +23,10 @@ class User(TypedDict):
     removed: bool
 
 
+class EditedUser(User, total=False):
+    warnings: list[str]
+
+
 class NewUser(User):
     token: str
     warnings: list[str]
@@ -93,10 +97,10 @@ def edit_user(arguments: EditUserArguments) -> None:
     """Change a user."""
     if arguments.role is None and arguments.team is None and not arguments.restore:
         raise Invalid("There is nothing to change.", fix="Give --role, --team or --restore.")
-    user: User = call(
+    user: EditedUser = call(
         "POST", "/v1/users/edit", {**arguments.details(), "removed": False if arguments.restore else None}
     )
-    print_result(arguments, user, _format_user(user))
+    print_result(arguments, user, "\n".join([_format_user(user), *user.get("warnings", [])]))
 
 
 @commands.add_verb("user", "remove", UserArguments)

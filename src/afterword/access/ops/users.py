@@ -4,13 +4,13 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from afterword.access import tokens
 from afterword.api.context import Context
 from afterword.api.dependencies import ServerInfo, Upstream
 from afterword.api.operation import Need, NoRequest, Request, operation
-from afterword.model.access import EVERYONE, Token, User, UserRole
+from afterword.model.access import EVERYONE, Access, Token, User, UserRole
 from afterword.model.durations import expiry
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import now
@@ -32,12 +32,13 @@ Ttl = Annotated[
 ]
 
 
-class UserInfo(Struct):
+class UserInfo(Struct, kw_only=True, omit_defaults=True):
     name: str
     role: UserRole
     teams: tuple[str, ...]
     profile: Annotated[bool, Meta(description="Whether their preferences follow them from project to project.")]
     removed: bool
+    warnings: Annotated[list[str], Meta(description="What to know of the change that was just made.")] = []
 
 
 class Me(UserInfo):
@@ -136,7 +137,7 @@ def add_user(context: Context, request: AddUserRequest) -> NewUser:
         projects = [project.id for project in context.store.projects()]
         warnings = _first_user_warnings(context) + make_personal(context.store, projects, context.actor)
     context.store.commit([user, token], context.actor)
-    return NewUser(**asdict(_user_info(user)), token=secret, expires=token.expires, warnings=warnings)
+    return NewUser(**asdict(replace(_user_info(user), warnings=warnings)), token=secret, expires=token.expires)
 
 
 def _team_names(given: list[str]) -> tuple[str, ...]:
@@ -168,7 +169,20 @@ def edit_user(context: Context, request: EditUserRequest) -> UserInfo:
     """Change a user's fields that are given, or remove or restore the user."""
     teams = None if request.teams is None else _team_names(request.teams)
     given = {"role": request.role, "teams": teams, "removed": request.removed}
-    return _update_user(context, request.name, **{name: value for name, value in given.items() if value is not None})
+    was_removed = find_user(context, request.name, even_removed=True).removed
+    user = _update_user(context, request.name, **{name: value for name, value in given.items() if value is not None})
+    is_restored = was_removed and not user.removed
+    return replace(user, warnings=_restored_user_warnings(context, user.name)) if is_restored else user
+
+
+def _restored_user_warnings(context: Context, name: str) -> list[str]:
+    """Return what an admin must know of a user whom they have restored: their tokens are gone, and their grants."""
+    granted = {access.id: access.grants[name] for access in context.store.list_records(Access) if name in access.grants}
+    listed = ", ".join(f"{each.name} ({granted[each.id]})" for each in context.store.projects() if each.id in granted)
+    return [
+        f"{name} cannot sign in yet: their tokens stay revoked. `afterword token add {name}` makes a new one.",
+        f"Their grants hold again: {clip(listed, 300)}." if listed else "No project has a grant in their name.",
+    ]
 
 
 def _update_user(context: Context, name: str, **changes: object) -> UserInfo:
@@ -216,7 +230,7 @@ def find_user(context: Context, name: str, *, even_removed: bool = False) -> Use
 
 
 def _user_info(user: User) -> UserInfo:
-    return UserInfo(user.id, user.role, user.teams, user.profile, user.removed)
+    return UserInfo(name=user.id, role=user.role, teams=user.teams, profile=user.profile, removed=user.removed)
 
 
 @operation("GET", "/v1/tokens", Need.READ, on_team_server=True)

@@ -1,9 +1,12 @@
 """The reads that only the server's own work makes. They see everything."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import date, datetime
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from afterword.model.audit import AuditEntry, AuditQuery
 from afterword.model.memory import SUMMARY_TYPES, Memory, Origin
@@ -14,7 +17,9 @@ from afterword.store.sql.database import Database
 from afterword.store.sql.entries import PageState
 from afterword.store.sql.indexer import GENERATION, decode_page, decode_session
 from afterword.store.sql.reader import Reader, from_timestamp
+from afterword.text.strings import caseless
 
+_AUDIT_ROWS_AT_ONCE = 1000
 # The tables that hold whole records, each with its key.
 CONTENTS = {
     "events": ("id", "project"),
@@ -96,6 +101,22 @@ class SystemQueries(Reader):
         return self.measure_totals("", Measure.SPENT, str(day)).get(str(day), {})
 
     def audit(self, query: AuditQuery) -> list[AuditEntry]:
+        if not query.text:
+            return self._audit_page(query)
+        # The databases ignore the case of ASCII letters only, so they narrow it down, and the rest is done here.
+        wanted = caseless(query.text)
+        page_query = replace(query, limit=max(query.limit, _AUDIT_ROWS_AT_ONCE))
+        found: list[AuditEntry] = []
+        while True:
+            page = self._audit_page(page_query)
+            found += [each for each in page if wanted in caseless(f"{each.subject} {each.detail}")]
+            if len(found) >= query.limit or len(page) < page_query.limit:
+                return found[: query.limit]
+            page_query = replace(page_query, before=page[-1].number)
+
+    def _audit_page(self, query: AuditQuery) -> list[AuditEntry]:
+        """Return the entries that match the query, if anything may stand for the text's characters outside ASCII."""
+        escaped = re.sub("([!%_])", r"!\1", unicodedata.normalize("NFC", query.text))
         conditions = {
             "actor = :actor": query.user,
             "project = :project": query.project,
@@ -111,7 +132,7 @@ class SystemQueries(Reader):
             actor=query.user,
             project=query.project,
             action=query.action,
-            text="%" + re.sub("([!%_])", r"!\1", query.text) + "%",
+            text="%" + re.sub(r"[^ -~]+", "%", escaped) + "%",
             since=query.since.timestamp() if query.since else None,
             until=query.until.timestamp() if query.until else None,
             before=query.before,
