@@ -101,7 +101,7 @@ def _other_paths(stream_schema: dict[str, Any], failures: dict[str, Any]) -> dic
     paths["/v1/stream"] = {
         "get": {
             "description": "Events, memories and audit entries as server-sent events. It begins with the latest, or "
-            "resumes from `Last-Event-ID` or `after`.",
+            "resumes from `Last-Event-ID` or `after`. A message of the kind `access` says to read your rights again.",
             "parameters": [
                 {"name": name, "in": "query", "schema": {"type": "string"}} for name in ("project", "after")
             ],

@@ -14,13 +14,14 @@ from afterword.access.tokens import check_valid
 from afterword.api.context import Context
 from afterword.model.access import Token
 from afterword.model.errors import ErrorCode, Unauthorized, Unavailable
+from afterword.model.event import now
 from afterword.model.memory import Origin
 from afterword.projects.resolve import project_to_read
 from afterword.server.http import CALLER, error_response, in_thread, problem_response, request_context
 from afterword.server.services import Services
 from afterword.server.sign_in import check_not_signed_out
-from afterword.server.stream_messages import stream_message
-from afterword.store.protocol import ScopedStore
+from afterword.server.stream_messages import StreamMessage, access_message, stream_message
+from afterword.store.protocol import Change, ScopedStore
 
 MAX_STREAMS = 32
 _BATCH_SIZE = 200
@@ -102,12 +103,29 @@ class Stream:
 def _next_messages(store: ScopedStore, project: str, cursor: str) -> tuple[str, bytes, bool]:
     """Return the next cursor, one batch of encoded messages, and whether more may follow."""
     changes = store.changes(cursor, _BATCH_SIZE)
-    messages = []
-    for change in changes:
-        message = stream_message(store, change)
-        if message and (not project or message.project in ("", project)):
-            messages.append(b"id: %s\ndata: %s\n\n" % (change.cursor.encode(), msgspec.json.encode(message)))
+    messages = _encoded(store, project, changes)
+    if project and not cursor and len(messages) < _BATCH_SIZE:
+        # The latest changes may all be those of other projects.
+        past = store.past_changes(project, changes[0].time if changes else now(), _BATCH_SIZE - len(messages))
+        messages = _encoded(store, project, past) + messages
+    if times := [change.time for change in changes if change.affects_access]:
+        messages.append(_server_sent_event(access_message(times[-1])))
     cursor = changes[-1].cursor if changes else cursor
     # An id by itself moves the client's place on, past what it was not shown.
     moved = [b"id: %s\n\n" % cursor.encode()] if changes else [b":\n\n"]
     return cursor, b"".join(messages + moved), len(changes) == _BATCH_SIZE
+
+
+def _encoded(store: ScopedStore, project: str, changes: list[Change]) -> list[bytes]:
+    """Return a server-sent event for each change that has a message, and concerns the project if one is given."""
+    found = []
+    for change in changes:
+        message = stream_message(store, change)
+        if message and (not project or message.project in ("", project)):
+            found.append(_server_sent_event(message, change.cursor))
+    return found
+
+
+def _server_sent_event(message: StreamMessage, cursor: str = "") -> bytes:
+    id_line = b"id: %s\n" % cursor.encode() if cursor else b""
+    return id_line + b"data: %s\n\n" % msgspec.json.encode(message)

@@ -4,6 +4,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from afterword.model.audit import AuditLine
+from afterword.model.board import Checkpoint, Lease, Task
 from afterword.model.event import Event
 from afterword.model.jobs import JobRun, Spending
 from afterword.model.memory import LOCAL_USER, Memory, Origin, Repeat, Use
@@ -16,7 +18,7 @@ from afterword.text.strings import counted
 
 
 class StreamMessage(Struct, kw_only=True, omit_defaults=True):
-    """`kind` is event, memory or audit. `project` is empty for what concerns all."""
+    """`kind` is event, memory, audit or access. `project` is empty for what concerns all."""
 
     kind: str
     time: datetime
@@ -27,6 +29,13 @@ class StreamMessage(Struct, kw_only=True, omit_defaults=True):
     memory: Memory | None = None
     text: str = ""
     session: str = ""
+    # The id of the task, checkpoint or lease that it is about.
+    on_board: str = ""
+
+
+def access_message(time: datetime) -> StreamMessage:
+    """Return the message that users, tokens or grants have changed. It does not say whose."""
+    return StreamMessage(kind="access", time=time, by=Origin.TOOL, project="", text="Your rights may have changed")
 
 
 def stream_message(store: ScopedStore, change: Change) -> StreamMessage | None:
@@ -66,7 +75,16 @@ def stream_message(store: ScopedStore, change: Change) -> StreamMessage | None:
         case Spending():
             message.text = f"The LLM took {counted(record.tokens, 'token')} for {record.use}"
         case VersionedRecord() if record.audit_text:
-            message.text = f"{record.kind().capitalize()} {record.id}: {record.audit_text}"
+            _describe(message, record.kind(), record.id, record.audit_text)
+        case AuditLine():
+            _describe(message, record.action, record.subject, record.detail)
         case _:
             return None
     return message
+
+
+def _describe(message: StreamMessage, kind: str, id: str, detail: str) -> None:
+    """Give the message a record's line in the audit log."""
+    message.text = f"{kind.capitalize()} {id}: {detail}"
+    if kind in (Task.kind(), Checkpoint.kind(), Lease.kind()):
+        message.on_board = id

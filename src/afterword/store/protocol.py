@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 from msgspec import Struct
 
 from afterword.model.access import Access, SignOut, Token, User
-from afterword.model.audit import AuditEntry, AuditEvent, AuditQuery
+from afterword.model.audit import AuditEntry, AuditEvent, AuditLine, AuditQuery
 from afterword.model.board import BoardRecord, ReadReceipt
 from afterword.model.decay import Activity
 from afterword.model.dismissal import Dismissal
@@ -114,7 +114,9 @@ class Change(Struct, frozen=True):
     time: datetime
     actor: Actor
     # A memory is as it stands now. None for the store's own bookkeeping.
-    record: Record | Renaming | Merger | Split | None
+    record: Record | Renaming | Merger | Split | AuditLine | None
+    # Whether it may have changed what the reader is allowed, even if they may not see the record.
+    affects_access: bool = False
 
 
 class StoredTurnLog(Struct, frozen=True):
@@ -307,6 +309,9 @@ class ScopedStore(Protocol):
 
     def changes(self, after: str, limit: int) -> list[Change]:
         """Return the changes after a cursor, in order. With an unknown cursor, return the latest."""
+
+    def past_changes(self, project: str, before: datetime, limit: int) -> list[Change]:
+        """Return the last changes before a time to a project's events, memories and board, without cursors."""
 
     def corpus(self, project: str) -> AbstractContextManager["Corpus"]:
         """Lock a project's search corpus, with every write that was acknowledged before the call."""

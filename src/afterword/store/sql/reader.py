@@ -14,10 +14,11 @@ from afterword.model.session import Session
 from afterword.model.sharing import Sharing
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
-from afterword.store.protocol import C, ChangeBatch, Edge, Measure, SessionVersion, Version
+from afterword.store.protocol import C, Change, ChangeBatch, Edge, Measure, SessionVersion, Version
 from afterword.store.sql.change_feed import ChangeFeed
 from afterword.store.sql.database import MAX_KEY_CHARS, Database, Row
 from afterword.store.sql.indexer import COMMIT_PREFIX_CHARS, decode_event, decode_page, decode_session
+from afterword.store.sql.past_changes import PastChanges
 from afterword.store.sql.record_rows import decode_record
 from afterword.store.sql.search_rows import MOVED, decode_memory
 
@@ -48,6 +49,9 @@ class Reader:
 
     def is_valid_cursor(self, cursor: str) -> bool:
         return self._feed().is_valid_cursor(cursor)
+
+    def past_changes(self, project: str, before: datetime, limit: int) -> list[Change]:
+        return PastChanges(self._rows, self._visible, self._own).before(project, before, limit)
 
     def _rows(self, sql: str, **values: object) -> list[Row]:
         """Run a query with the user's name and role as parameters. One about a hidden project finds nothing."""

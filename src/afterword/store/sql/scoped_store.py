@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from afterword.model.access import Access, Token, User
 from afterword.model.event import Event
 from afterword.model.jobs import JobRun, Spending
 from afterword.model.memory import LOCAL_USER, Actor, Memory, Repeat, Use
 from afterword.model.project import Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Hinting
+from afterword.model.sharing import Sharing
 from afterword.model.snapshot import Snapshot
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
@@ -22,6 +24,9 @@ from afterword.store.sql.reader import SESSION_IS_WAITING, Reader
 
 if TYPE_CHECKING:
     from afterword.store.sql.store import SqlStore
+
+# A project's name puts it in a team's namespace.
+_DecidesAccess = User | Token | Access | Sharing | Renaming | Merger
 
 
 class SqlScopedStore(Reader):
@@ -52,7 +57,11 @@ class SqlScopedStore(Reader):
 
     def changes(self, after: str, limit: int) -> list[Change]:
         return [
-            each if self._sees_change(each) else replace(each, record=None)
+            replace(
+                each,
+                record=each.record if self._sees_change(each) else None,
+                affects_access=isinstance(each.record, _DecidesAccess),
+            )
             for each in self._unrestricted.changes(after, limit)
         ]
 
