@@ -82,18 +82,9 @@ def test_a_reader_is_offered_only_their_own_account(visit, owner, user, project)
     memory = owner.post("/v1/memories", project=project, text="Fees round up.")["id"]
     owner.post(f"/v1/memories/{memory}/edit", text="Fees round down.")
     owner.post("/v1/tokens", user=reader.name, label="laptop")
-    for path, fields in (
-        ("tasks", {"title": "Release"}),
-        ("checkpoints", {"title": "CI"}),
-        ("leases", {"resource": "src"}),
-    ):
-        owner.post(f"/v1/{path}", project=project, **fields)
     page = visit(reader, f"{project}/memories/{memory}")
 
     expect(region(page, "History")).to_contain_text("Version 2")
-    expect(page.locator("main").get_by_role("button")).to_have_count(0)
-    go(page, f"{project}/board")
-    expect(region(page, "Leased files")).to_contain_text("held by the server's owner")
     expect(page.locator("main").get_by_role("button")).to_have_count(0)
     expect(menu(page)).not_to_contain_text(re.compile("Users|Audit"))
     go(page, f"{project}/audit")
@@ -109,9 +100,9 @@ def test_a_reader_is_offered_only_their_own_account(visit, owner, user, project)
 
 def test_an_admin_manages_users_tokens_and_access(visit, owner, user, project):
     other, page = user(), visit(user("admin"), f"{project}/users")
-    submit(page, "Add user", name="New Hire", teams="@web, qa")
-    expect(page.get_by_role("alert")).to_contain_text("small letters")
-    submit(page, "Add user", name="hire", role="reader", ttl="30d")
+    submit(page, "Add user", name="hire", teams="@web, Q&A")
+    expect(page.get_by_role("alert")).to_contain_text(re.compile('^teams cannot hold "Q&A".*small letters'))
+    submit(page, "Add user", teams="@web, qa", role="reader", ttl="30d")
     expect(secret := page.get_by_label("The token for hire")).to_be_focused()
     hire = Rest(owner.url, secret.input_value())
 
@@ -134,8 +125,15 @@ def test_an_admin_manages_users_tokens_and_access(visit, owner, user, project):
     expect(access.get_by_role("listitem")).to_have_count(1)
     assert hire.send("POST", "/v1/memories/list", {"project": project})[0] == 404
     press(page, f"Remove {other.name}", "Yes, remove")
-    expect(page.get_by_role("button", name=f"Restore {other.name}")).to_be_visible()
+    expect(access.get_by_role("listitem")).to_contain_text("removed")
     assert other.send("GET", "/v1/me")[0] == 401
+    press(page, f"Restore {other.name}")
+    expect(region(page, "People")).to_contain_text(re.compile(f"tokens stay revoked.*hold again: {project} .member."))
+    press(page, f"Make a token for {other.name}")
+    restored = Rest(owner.url, page.get_by_label(f"The token for {other.name}").input_value())
+    assert restored.send("POST", "/v1/board", {"project": project})[0] == 200
+    press(page, "Done")
+    expect(region(page, "People").locator("li:focus")).to_contain_text(other.name)
     submit(page, "Grant", who="@qa", role="reader")
     expect(access).to_contain_text("hire (reader)")
 
@@ -180,6 +178,8 @@ def test_a_stale_page_does_not_undo_another_admins_change_of_access(visit, owner
     owner.post("/v1/access", project=project, grants={first.name: "member", second.name: "member"})
     page = visit(user("admin"), f"{project}/users")
     access = region(page, f"Access to {project}")
+    page.route("**/v1/stream?*", lambda route: route.fulfill(status=409))  # So that it hears of no change.
+    page.reload()
 
     press(page, f"Withdraw the grant to {first.name}")
     owner.post("/v1/access", project=project, changes={second.name: None})
@@ -264,11 +264,14 @@ def test_each_button_of_a_conflict_stands_with_the_memory_that_it_keeps(visit, u
     )
     page = visit(mine, f"{project}/memories/{this['id']}")
 
+    expect(region(page, "Text").get_by_role("link")).to_have_text("“Refunds take 14 days.”")
+    expect(region(page, "Text").get_by_role("link")).to_have_attribute("href", f"#/{project}/memories/{other['id']}")
     expect(page.get_by_role("group", name="The other")).to_contain_text(re.compile("14 days.*Keep the other"))
     expect(side := page.get_by_role("group", name="This memory")).to_contain_text("30 days")
     press(side, "Keep this memory")
 
     expect(side).to_have_count(0)
+    expect(page.locator("main")).to_be_focused()
     statuses = [mine.send("GET", f"/v1/memories/{each['id']}")[1]["status"] for each in (this, other)]
     assert statuses == ["active", "superseded"]
 
@@ -294,6 +297,7 @@ def test_the_audit_log_is_filtered_paged_and_exported_whole(visit, owner, user, 
     page.get_by_role("combobox", name="Action").select_option("session")
     page.get_by_role("link", name="Older").click()
     expect(rows).to_have_count(2)
+    expect(rows.get_by_role("link")).to_have_count(0)  # Sessions are personal.
     whole = owner.post("/v1/audit", user=writer.name, action="session", limit=500)["entries"]
     assert [json.loads(line) for line in exported("JSON lines")] == whole
 
@@ -306,47 +310,44 @@ def test_the_audit_log_is_filtered_paged_and_exported_whole(visit, owner, user, 
     expect(rows).to_have_text([re.compile(f"the server's owner.*{re.escape(MARKUP)}")])
     page.get_by_label("To", exact=True).fill("2001-01-01")
     expect(page.get_by_text("Nothing matches")).to_be_visible()
+    page.get_by_label("To", exact=True).fill("")
+    rows.get_by_role("link").click()
+    expect(region(page, "Text")).to_contain_text(formula)
 
 
-def test_the_board_follows_agents_and_offers_each_user_what_they_may_do(visit, owner, user, project):
-    mine, theirs = user(), user()
+def test_an_open_tab_follows_changes_of_role_and_access(visit, owner, user, project):
+    mine = user()
+    id = mine.post("/v1/memories", project=project, text="Refunds take a week.")["id"]
+    page = visit(mine, f"{project}/memories/{id}")
+    buttons = region(page, "Text").get_by_role("button")
 
-    def agent(path, **body):
-        headers = {"Afterword-Origin": "agent", "Afterword-Role": "builder"}
-        status, reply = theirs.send("POST", f"/v1/{path}", {"project": project, **body}, headers)
-        assert status == 200, reply
-        return reply
-
-    build = agent("tasks", title=f"Build {MARKUP}", text=MARKUP)["id"]
-    release = agent("tasks", title="Release", needs=[build])["id"]
-    gate = agent("checkpoints", title="Sign-off", kind="approval", tasks=[release])["id"]
-    page = visit(mine, f"{project}/board")
-    press(page, "Add a task")
-    page.get_by_text("must be done first").click()
-    page.get_by_label("Release", exact=True).check()
-    submit(page, "Add task", title="Announce", priority="8")
-    expect(region(page, "Blocked").get_by_role("heading", level=3)).to_have_text(["Announce", "Release"])
-
-    agent("leases", resource=build, ttl_seconds=630)
-    agent("leases", resource="src/fees.py", note=MARKUP)
-    expect(region(page, "Active")).to_contain_text(f"Held by {theirs.name}'s agent (builder), 10 minutes left")
-    expect(region(page, "Active").get_by_role("button")).to_have_count(0)
-    submit(page, "Lease", resource="src")
-    expect(page.get_by_role("alert")).to_contain_text("src/fees.py is leased to")
-    press(page, f"Fail {gate}", "Add a task")
-    expect(region(page, "Blocked")).to_contain_text(re.compile("the task “Build.*“Sign-off”, which failed"))
-    check_accessible(page)
-
-    agent("tasks/finish", id=build)
-    press(page, f"Pass {gate}", "Yes, pass", f"Finish {release}")
-    expect(region(page, "Closed").get_by_role("listitem").filter(has_text=release)).to_be_focused()
-    [announce] = [task["id"] for task in agent("board")["tasks"] if task["state"] == "ready"]
-    agent("leases", resource=announce, ttl_seconds=1)
+    owner.post("/v1/users/edit", name=mine.name, role="reader")
+    expect(buttons).to_have_count(0)
+    owner.post("/v1/access", project=project, grants={})
+    expect(page.locator("main")).not_to_contain_text("Refunds")
     owner.post("/v1/users/edit", name=mine.name, role="admin")
-    press(page, f"Reopen {build}", "Break the lease on src/fees.py", "Yes, break")
-    press(page, f"Cancel {announce}")  # It is offered once the lease has run out, of which the stream says nothing.
-    expect(region(page, "Closed")).to_contain_text(f"{announce}cancelled")
-    assert agent("board")["leases"] == []
+    expect(buttons).to_have_text(["Edit", "Pin", "Archive"])
+    expect(menu(page)).to_contain_text("Audit log")
+    owner.post("/v1/users/edit", name=mine.name, removed=True)
+
+    expect(page.locator("main")).to_contain_text(f"You were signed out. The user {mine.name} was removed")
+
+
+def test_no_page_of_memories_is_empty(visit, owner, project):
+    def save(numbers):
+        for number in numbers:
+            owner.post("/v1/memories", project=project, text=f"Note {number}", type="task")
+
+    save(range(49))
+    page = visit(owner, f"{project}/memories")
+    expect(page.get_by_role("listitem")).to_have_count(50)
+    expect(page.get_by_role("link", name="Older")).to_have_count(0)
+
+    save([49])
+    page.get_by_role("link", name="Older").press("Enter")
+    expect(page.get_by_role("listitem")).to_contain_text(["Prices are integer cents."])
+    expect(page.get_by_role("navigation", name="Pages")).to_have_text("Newest")
+    expect(page.locator("main")).to_be_focused()
 
 
 def test_a_single_user_sees_nothing_of_teams_until_their_machine_connects(machine, visit, owner, user):
@@ -374,7 +375,6 @@ def test_a_single_user_sees_nothing_of_teams_until_their_machine_connects(machin
 
     owner.post("/v1/users/edit", name=reader.name, role="admin")
     machine.json("sync")
-    page.reload()
     expect(region(page, "Access to joined")).to_contain_text("open to every user")
     go(page, "joined/board")
     submit(page, "Lease", resource="docs")

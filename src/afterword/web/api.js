@@ -10,7 +10,13 @@ export const refusal = signal("")
 /** It goes up when what is shown may be out of date. */
 export const revision = signal(0)
 export const refresh = () => revision.set(revision.get() + 1)
-followOtherWindows(refresh)
+/** It goes up when the user's role or access may have changed. */
+export const accessRevision = signal(0)
+export function refreshAccess() {
+  accessRevision.set(accessRevision.get() + 1)
+  refresh()
+}
+followOtherWindows(refreshAccess)
 
 /** No answer goes into the browser's cache, where it would outlast a sign-out. */
 export const request = (url, options) => fetch(url, { ...options, headers: keyHeader(), cache: "no-store" })
@@ -44,29 +50,35 @@ export async function call(path, body, abort) {
 
 export const memoryPath = (id, action = "") => `memories/${encodeURIComponent(id)}${action && `/${action}`}`
 
+const RETRY_AFTER = 3000
 const isPassing = ({ status }) => !status || status === 429 || status === 503
 
-/** Keeps the last answer while the next one loads. Without a path, it asks nothing. */
-export function useApi(path, body, { delay = 0, follows = true } = {}) {
+/**
+ * Keeps the last answer while the next one loads. Without a path, it asks nothing.
+ * It asks again after any change if it `follows`, whenever `askAgainOn` changes, and for as long as the server is away.
+ */
+export function useApi(path, body, { delay = 0, follows = true, askAgainOn } = {}) {
   const key = JSON.stringify([path, body])
   const [state, setState] = useState({})
   const current = revision.use()
   useEffect(() => {
     if (!path) return setState({})
     const abort = new AbortController()
-    const timer = setTimeout(async () => {
+    let timer = setTimeout(ask, delay)
+    async function ask() {
       try {
         setState({ key, data: await call(path, body, abort.signal) })
       } catch (error) {
-        if (!abort.signal.aborted)
-          setState((old) => ({ key, error, data: old.key === key && isPassing(error) ? old.data : undefined }))
+        if (abort.signal.aborted) return
+        setState((old) => ({ key, error, data: old.key === key && isPassing(error) ? old.data : undefined }))
+        if (isPassing(error)) timer = setTimeout(ask, RETRY_AFTER)
       }
-    }, delay)
+    }
     return () => {
       clearTimeout(timer)
       abort.abort()
     }
-  }, [key, follows && current])
+  }, [key, follows && current, askAgainOn])
   return { ...state, busy: Boolean(path) && state.key !== key }
 }
 
@@ -85,8 +97,9 @@ export function useAction() {
       return reply
     } catch (error) {
       setState({ error })
-      // Someone else may have changed what was acted on.
+      // Someone else may have changed what was acted on, or the user's rights.
       if ([404, 409].includes(error.status)) refresh()
+      if (error.status === 403) refreshAccess()
     }
   }
   const button = (path, body) => ({ "aria-disabled": state.busy, onClick: () => state.busy || run(path, body) })

@@ -5,9 +5,13 @@ import { Failure } from "./parts.js"
 
 export { focusContent } from "./focus.js"
 
-/** `request` makes the path and the body from the fields. What was typed stays until the server has taken it. */
+/**
+ * `request` makes the path and the body from the fields. What was typed stays until the server has taken it.
+ * With `onCancel`, it is a form that opens and closes, and asks before it drops what was typed.
+ */
 export function Form({ label, submit = label, request, onDone, onCancel, children }) {
   const action = useAction()
+  const [isTyped, setTyped] = useState(false)
   const form = useRef()
   const opener = useRef(document.activeElement).current
   const close = () => {
@@ -15,6 +19,11 @@ export function Form({ label, submit = label, request, onDone, onCancel, childre
     onCancel()
   }
   useLayoutEffect(() => void (onCancel && form.current.elements[0].focus()), [])
+  const noteTyping = () => {
+    const fields = [...form.current.querySelectorAll("input[type=text], textarea")]
+    setTyped(fields.some(({ value, defaultValue }) => value !== defaultValue))
+  }
+  const cancelOnEscape = ({ key }) => key === "Escape" && form.current.querySelector(".cancel")?.click()
   const send = async (event) => {
     event.preventDefault()
     if (action.busy) return
@@ -26,8 +35,12 @@ export function Form({ label, submit = label, request, onDone, onCancel, childre
     if (onCancel) close()
     onDone?.(reply)
   }
-  return html`<form ref=${form} aria-label=${label} onSubmit=${send} onKeyDown=${(event) => event.key === "Escape" && onCancel && close()}>
-    <div class="filters">${children}<button class="primary">${submit}</button>${onCancel && html`<button type="button" onClick=${close}>Cancel</button>`}</div>
+  return html`<form ref=${form} aria-label=${label} onSubmit=${send} onInput=${noteTyping} onKeyDown=${cancelOnEscape}>
+    <div class="filters">
+      ${children}
+      <button class="primary">${submit}</button>
+      ${onCancel && html`<${Discard} class="cancel" isChanged=${isTyped} onDiscard=${close}>Cancel<//>`}
+    </div>
     <${Failure} error=${action.error} />
   </form>`
 }
@@ -36,7 +49,7 @@ export const Field = ({ label, wide, ...rest }) =>
   html`<label class="choice ${wide ? "wide" : ""}">${label}<input type="text" autocomplete="off" ...${rest} /></label>`
 
 /** The choice stays as it is when the options change. If it is no longer among them, the form cannot be sent. */
-export function Select({ label, name, options, initial }) {
+export function Select({ label, name, options, initial, onPick }) {
   const pairs = options.map((option) => [option].flat())
   const start = initial ?? pairs[0]?.[0]
   const [chosen, choose] = useState(start)
@@ -48,7 +61,11 @@ export function Select({ label, name, options, initial }) {
     form.addEventListener("reset", reset)
     return () => form.removeEventListener("reset", reset)
   }, [start])
-  return html`<label class="choice">${label}<select ref=${select} name=${name} value=${isGone ? "" : chosen} required=${isGone} onChange=${(event) => choose(event.target.value)}>
+  const pick = ({ target }) => {
+    choose(target.value)
+    onPick?.(target.value)
+  }
+  return html`<label class="choice">${label}<select ref=${select} name=${name} value=${isGone ? "" : chosen} required=${isGone} onChange=${pick}>
     ${isGone && html`<option value="">Choose…</option>`}
     ${pairs.map(([value, text = value]) => html`<option key=${value} value=${value} defaultSelected=${value === start}>${text}</option>`)}
   </select></label>`
@@ -63,16 +80,28 @@ export function Confirm({ label, question, yes, onYes, children, ...rest }) {
     opener.current.focus()
     setAsking(false)
   }
-  return html`<button ref=${opener} aria-label=${label} aria-expanded=${isAsking} onClick=${() => setAsking(!isAsking)} ...${rest}>${children}</button>
+  const closeOnEscape = (event) => {
+    if (event.key !== "Escape") return
+    event.stopPropagation()
+    close()
+  }
+  const agree = () => {
+    close()
+    onYes()
+  }
+  return html`<button type="button" ref=${opener} aria-label=${label} aria-expanded=${isAsking} onClick=${() => setAsking(!isAsking)} ...${rest}>${children}</button>
     ${
       isAsking &&
-      html`<span class="notice question" role="group" aria-label=${question} onKeyDown=${(event) => event.key === "Escape" && close()}>
+      html`<span class="notice question" role="group" aria-label=${question} onKeyDown=${closeOnEscape}>
       <span>${question}</span>
-      <button class="small" onClick=${() => {
-        close()
-        onYes()
-      }}>${yes}</button>
-      <button class="small" ref=${refusal} onClick=${close}>No</button>
+      <button type="button" class="small" onClick=${agree}>${yes}</button>
+      <button type="button" class="small" ref=${refusal} onClick=${close}>No</button>
     </span>`
     }`
 }
+
+/** A button that drops what was typed. It asks first, if anything was. */
+export const Discard = ({ isChanged, onDiscard, children, ...rest }) =>
+  isChanged
+    ? html`<${Confirm} question="What you typed will be lost." yes="Yes, discard" onYes=${onDiscard} ...${rest}>${children}<//>`
+    : html`<button type="button" onClick=${onDiscard} ...${rest}>${children}</button>`

@@ -9,8 +9,15 @@ export const Time = ({ at }) => html`<time datetime=${at} title=${moment(at)}>${
 export const Tag = ({ is, children }) => html`<span class="tag ${is ?? ""}">${children ?? is}</span>`
 export const Failure = ({ error }) =>
   error && html`<p class="notice bad" role="alert"><${Inline} text=${error.message} /></p>`
-export const Warnings = ({ texts = [] }) => texts.map((text) => html`<p class="warning">${text}</p>`)
+export const Warnings = ({ texts = [] }) => texts.map((text) => html`<p class="warning">${withMemoryLink(text)}</p>`)
 export const Empty = ({ title, children }) => html`<div class="empty"><strong>${title}</strong><p>${children}</p></div>`
+
+/** A warning names another memory by its id and title, which become one link. */
+function withMemoryLink(text) {
+  const [, before, id, title, after] = text.match(/^(.*?\bmemory )(\S+) “(.*)”(.*)$/i) ?? []
+  if (!id) return html`<${Inline} text=${text} />`
+  return html`${before}<a href=${href("memories", id)}>“<${Inline} text=${title} />”</a>${after}`
+}
 
 export const Card = ({ title, aside, children, ...rest }) =>
   html`<section class="card" aria-label=${title} ...${rest}><header><h2>${title}</h2>${aside}</header>${children}</section>`
@@ -21,13 +28,17 @@ export function Loaded({ from, children }) {
   return from.error ? html`<${Failure} error=${from.error} />` : html`<p class="loading" aria-busy="true">Loading…</p>`
 }
 
-export const Choice = ({ label, value = "", any, options, onPick }) =>
-  html`<label class="choice">${label}
+/** An option is a value, or a pair of a value and its text. A value from the URL is listed even if no option has it. */
+export function Choice({ label, value = "", any, options, onPick }) {
+  const pairs = options.map((option) => [option].flat())
+  if (value && !pairs.some(([known]) => String(known) === String(value))) pairs.push([value])
+  return html`<label class="choice">${label}
     <select value=${value} onChange=${(event) => onPick(event.target.value)}>
       ${any && html`<option value="">${any}</option>`}
-      ${options.map((option) => [option].flat()).map(([value, text = value]) => html`<option key=${value} value=${value}>${text}</option>`)}
+      ${pairs.map(([value, text = value]) => html`<option key=${value} value=${value}>${text}</option>`)}
     </select>
   </label>`
+}
 
 /**
  * The links between a list's pages. The URL's option `name` says where a page starts, and `older` is its next value.

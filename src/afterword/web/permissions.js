@@ -1,20 +1,26 @@
 // Who is looking, and what they may do. The server checks it all again: this only decides what is offered.
-import { useApi } from "./api.js"
-import { createContext, useContext } from "./dom.js"
+import { accessRevision, refreshAccess, useApi } from "./api.js"
+import { createContext, useContext, useEffect } from "./dom.js"
 
 /** The data dir's owner, and what a shared project's upstream server calls its own. */
 export const [OWNER, OTHER_OWNER] = ["local", "server"]
+const ASK_TEAM_SERVER_EVERY = 60_000
 export const PermissionsContext = createContext()
 export const usePermissions = () => useContext(PermissionsContext)
 
 /** Null until `me` is known. It never waits for a team server. */
 export function usePermissionsOf(me, projects, view) {
-  const shared =
-    useApi(me?.is_owner && projects.some(({ home }) => home) && "status", undefined, { follows: !view }).data?.shared ??
-    []
+  const askAgainOn = accessRevision.use()
+  const sharesAny = me?.is_owner && projects.some(({ home }) => home)
+  const shared = useApi(sharesAny && "status", undefined, { follows: !view, askAgainOn }).data?.shared ?? []
   const [users, tokens] = ["users", "tokens"].map((path) =>
-    useApi(me?.connected_to && path, undefined, { follows: view === "users" }),
+    useApi(me?.connected_to && path, undefined, { follows: view === "users", askAgainOn }),
   )
+  // This server's stream does not hear of a change of role on the team server.
+  useEffect(() => {
+    const timer = me?.connected_to && setInterval(() => document.hidden || refreshAccess(), ASK_TEAM_SERVER_EVERY)
+    return () => clearInterval(timer)
+  }, [me?.connected_to])
   if (!me) return null
   const find = (id) => projects.find((project) => project.id === id)
   const sharing = (id) => shared.find(({ project }) => project === find(id)?.name)

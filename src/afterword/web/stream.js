@@ -1,12 +1,14 @@
 // One stream for the page. It feeds the live view, refreshes the others, and notices a server that goes away.
-import { call, connection, refresh, request } from "./api.js"
+import { call, connection, refresh, refreshAccess, request } from "./api.js"
 import { signal } from "./signal.js"
 
 const KEPT = 300
-const REFRESH_EVERY = 1500
+// In milliseconds: a change shows soon, and a run of them once in a while.
+const [REFRESH_AFTER, REFRESH_EVERY] = [100, 1500]
 export const happenings = signal([])
 let listening, retry
 let isRefreshDue = false
+let refreshedAt = 0
 let cursor = ""
 let arrived = []
 
@@ -37,10 +39,14 @@ async function readEvents(response, onMessage) {
 function refreshSoon() {
   if (isRefreshDue) return
   isRefreshDue = true
-  setTimeout(() => {
-    isRefreshDue = false
-    refresh()
-  }, REFRESH_EVERY)
+  setTimeout(
+    () => {
+      isRefreshDue = false
+      refreshedAt = Date.now()
+      refresh()
+    },
+    Math.max(REFRESH_AFTER, Math.min(REFRESH_EVERY, refreshedAt + REFRESH_EVERY - Date.now())),
+  )
 }
 
 export function follow(project) {
@@ -48,15 +54,19 @@ export function follow(project) {
     const since = Date.now()
     const isResumed = Boolean(cursor)
     const response = await request(`/v1/stream?${new URLSearchParams({ project, after: cursor })}`, { signal: abort })
+    // The project is no longer open to this user.
+    if (response.status === 404) refreshAccess()
     if (!response.ok) return
-    if (connection.get() !== "up") refresh()
+    if (connection.get() !== "up") refreshAccess()
     connection.set("up")
     await readEvents(response, (id, message) => {
-      cursor = id
-      // They come in bursts, and each burst is drawn once.
-      if (arrived.unshift({ ...message, id }) === 1) setTimeout(show, 30)
+      cursor = id ?? cursor
       // A stream opens with the past. The clock of a server elsewhere may be behind this one.
-      if (isResumed || Date.parse(message.time) > since || Date.now() > since + REFRESH_EVERY) refreshSoon()
+      const isNew = isResumed || Date.parse(message.time) > since || Date.now() > since + REFRESH_EVERY
+      if (message.kind === "access") return isNew && refreshAccess()
+      // They come in bursts, and each burst is drawn once.
+      if (arrived.unshift({ ...message, id: id ?? JSON.stringify(message) }) === 1) setTimeout(show, 30)
+      if (isNew) refreshSoon()
     })
   }
   const open = async () => {
@@ -71,7 +81,7 @@ export function follow(project) {
     // A stream that ends does not say why.
     const wasAway = connection.get() !== "up"
     await call("projects").then(
-      () => wasAway && refresh(),
+      () => wasAway && refreshAccess(),
       () => {},
     )
   }

@@ -15,6 +15,7 @@ export function Access({ project, users }) {
     ...present.map(({ name }) => name),
     ...new Set(["everyone", ...present.flatMap(({ teams }) => teams)].map((team) => `@${team}`)),
   ]
+  const isRemoved = (who) => users.some(({ name, removed }) => removed && name === who)
   // Only the change is sent, so that another admin's changes to the rest of the list stand.
   const changing = (who, role) => ["access", { project: project.id, changes: { [who]: role } }]
   return html`<${Card} title="Access to ${project.name}">
@@ -32,7 +33,7 @@ export function Access({ project, users }) {
             <p>${state}</p>
             <ul class="rows">${granted.map(
               ([who, role]) => html`<li key=${who} class="entry">
-              <span class="facts"><b class="name">${who}</b><${Tag} is=${role} /></span>
+              <span class="facts"><b class="name">${who}</b><${Tag} is=${role} />${isRemoved(who) && html`<${Tag}>removed<//>`}</span>
               <${Confirm} class="small" label="Withdraw the grant to ${who}" question=${granted.length > 1 ? `Withdraw the grant to ${who}?` : "With no grant left, it is open to admins only."} yes="Yes, withdraw" onYes=${() => action.run(...changing(who, null))}>Withdraw<//>
             </li>`,
             )}</ul>

@@ -1,7 +1,7 @@
 import { call, useApi } from "../api.js"
 import { html, useState } from "../dom.js"
 import { Field } from "../forms.js"
-import { Choice, Empty, Failure, Loaded, Tag } from "../parts.js"
+import { Choice, Empty, Failure, Loaded, Pager, Tag } from "../parts.js"
 import { OWNER, usePermissions } from "../permissions.js"
 import { href, setOptions } from "../route.js"
 import { counted, moment, period } from "../words.js"
@@ -38,7 +38,7 @@ export function Audit({ options }) {
 }
 
 function Log({ options }) {
-  const { me, projects } = usePermissions()
+  const { me, account, projects } = usePermissions()
   const { user, project, action, text } = options
   const filters = { user, project, action, text, ...period(options) }
   const before = Math.max(0, parseInt(options.before, 10) || 0)
@@ -47,15 +47,13 @@ function Log({ options }) {
   const there = projects.filter(({ home }) => !me.connected_to || home === me.connected_to)
   const owner = me.is_owner && !me.connected_to ? "you" : "the server's owner"
   const set = (name) => (value) => setOptions({ [name]: value, before: "" })
-  const pick = (name, known) => ({
-    value: options[name],
-    onPick: set(name),
-    options:
-      !options[name] || known.some((each) => [each].flat()[0] === options[name]) ? known : [...known, options[name]],
-  })
+  const pick = (name, known) => ({ value: options[name], onPick: set(name), options: known })
   const typed = (name) => ({ value: options[name] ?? "", onInput: (event) => set(name)(event.target.value) })
-  const page = (label, before) =>
-    html`<a class="button" href=${href("audit", "", { ...options, before })} onClick=${() => scrollTo(0, 0)}>${label}</a>`
+  const subjectOf = (entry) => {
+    const code = html`<code>${entry.subject}</code>`
+    const link = subjectLink(entry, there, account.name)
+    return link ? html`<a href=${link}>${code}</a>` : code
+  }
   return html`
     ${me.connected_to && html`<p class="facts lead">On the team server ${me.connected_to}</p>`}
     <div class="filters" role="search">
@@ -79,14 +77,39 @@ function Log({ options }) {
               <td>${entry.user === OWNER ? owner : entry.user} <span class="quiet">${[BY[entry.origin], entry.role && `as ${entry.role}`].filter(Boolean).join(" ")}</span></td>
               <td><${Tag}>${entry.action}<//></td>
               <td>${entry.project}</td>
-              <td>${entry.subject && html`<code>${entry.subject}</code> `}${entry.detail}</td>
+              <td>${entry.subject && html`${subjectOf(entry)} `}${entry.detail}</td>
             </tr>`,
             )}</tbody>
           </table></div>`
           : html`<${Empty} title="Nothing matches">Try fewer filters.<//>`
       }
-      <p class="actions">${before > 0 && page("Newest", "")}${entries[PAGE] && page("Older", entries[PAGE - 1].number)}</p>`}<//>
+      <${Pager} name="before" older=${entries[PAGE] && entries[PAGE - 1].number} />`}<//>
   `
+}
+
+/** Where an entry's subject is shown. What is personal to another user gets no link, as not even an admin can open it. */
+function subjectLink({ action, subject, detail, user, project }, projects, ownName) {
+  if (["user", "token"].includes(action)) return href("users")
+  if (!projects.some(({ name }) => name === project)) return ""
+  const isOwn = user === ownName
+  switch (action) {
+    case "memory":
+      return (isOwn || !detail.endsWith(": personal")) && href("memories", subject, {}, project)
+    case "session":
+    case "claim":
+      return isOwn && href("sessions", subject, {}, project)
+    case "task":
+    case "checkpoint":
+    case "lease":
+      return href("board", "", { at: subject }, project)
+    case "access":
+      return href("users", "", {}, project)
+    case "project":
+    case "sharing":
+      return href("", "", {}, project)
+    default:
+      return ""
+  }
 }
 
 /** All that matches the filters, not only the page that is shown. */

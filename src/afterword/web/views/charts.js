@@ -1,3 +1,4 @@
+import { useAgents } from "../agents.js"
 import { useApi } from "../api.js"
 import { html } from "../dom.js"
 import { Card, Choice, Empty, Loaded } from "../parts.js"
@@ -21,6 +22,7 @@ const compact = (value) => value.toLocaleString("en", { notation: "compact" })
 export function Charts({ project, options }) {
   const days = RANGES.find(([days]) => days === options.days)?.[0] ?? "30"
   const { me } = usePermissions()
+  const agents = useAgents(project.id)
   const found = useApi("stats", { project: project.id, days: Number(days) })
   return html`
     <h1>Charts</h1>
@@ -29,7 +31,7 @@ export function Charts({ project, options }) {
       const overTime = (table) => bucketed(table, stats.first_day, stats.last_day)
       const tiers = ["episodic", "semantic", "procedural"].map((tier) => [tier, stats.memories[tier] ?? {}])
       return html`<div class="charts">
-        <${Chart} title="Activity by agent" unit="events" bars=${overTime(stats.events)}>Choose a longer period, or start an agent in this repository.<//>
+        <${Chart} title="Activity by agent" unit="events" bars=${overTime(stats.events)} nameOf=${agents.labelOf}>Choose a longer period, or start an agent in this repository.<//>
         <${Chart} title="Memories by tier and status" unit="memories" bars=${tiers} order=${STATUSES} colours=${STATUS_COLOURS}>Save one with <code>afterword remember</code>.<//>
         <${Chart} title="Tokens given to agents" unit="tokens" bars=${overTime(stats.recall_tokens)}>Briefs and hints are counted here once an agent starts.<//>
         ${me.is_owner && html`<${Chart} title="LLM spend, in all projects" unit="tokens" bars=${overTime(stats.llm_tokens)}>Afterword needs no LLM. The <code>llm</code> setting switches one on.<//>`}
@@ -53,7 +55,7 @@ function bucketed(table, firstDay, lastDay) {
   return bars
 }
 
-function Chart({ title, unit, bars, order, colours, children }) {
+function Chart({ title, unit, bars, order, colours, nameOf = String, children }) {
   const colour = (label, at) => `colour-${colours?.[label] ?? at % COLOURS}`
   const series = order ?? [...new Set(bars.flatMap(([, amounts]) => Object.keys(amounts)))].sort()
   const totals = bars.map(([, amounts]) => sum(Object.values(amounts)))
@@ -69,18 +71,18 @@ function Chart({ title, unit, bars, order, colours, children }) {
           ([
             name,
             amounts,
-          ]) => html`<div title=${[name, ...series.filter((label) => amounts[label]).map((label) => `${label}: ${number(amounts[label])}`)].join("\n")}>
+          ]) => html`<div title=${[name, ...series.filter((label) => amounts[label]).map((label) => `${nameOf(label)}: ${number(amounts[label])}`)].join("\n")}>
           ${series.map((label, at) => amounts[label] > 0 && html`<span class=${colour(label, at)} style=${{ height: `${(amounts[label] / top) * 100}%` }} />`)}
         </div>`,
         )}
       </div>
       <div class="names">${names.map((at) => html`<span>${bars[at][0]}</span>`)}</div>
     </div>
-    <p class="legend">${series.map((label, at) => html`<span class=${colour(label, at)}>${label}</span>`)}</p>
+    <p class="legend">${series.map((label, at) => html`<span class=${colour(label, at)}>${nameOf(label)}</span>`)}</p>
     <details>
       <summary>As a table</summary>
       <table>
-        <thead><tr><th>${order ? "Tier" : "From"}</th>${series.map((label) => html`<th>${label}</th>`)}</tr></thead>
+        <thead><tr><th>${order ? "Tier" : "From"}</th>${series.map((label) => html`<th>${nameOf(label)}</th>`)}</tr></thead>
         <tbody>${bars.filter((_, at) => totals[at]).map(([name, amounts]) => html`<tr><th scope="row">${name}</th>${series.map((label) => html`<td>${number(amounts[label] ?? 0)}</td>`)}</tr>`)}</tbody>
       </table>
     </details>

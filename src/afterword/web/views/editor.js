@@ -2,7 +2,7 @@
 import { call, memoryPath, refresh } from "../api.js"
 import { html, useLayoutEffect, useRef, useState } from "../dom.js"
 import { dropDraft, keepDraft, ownDraft } from "../drafts.js"
-import { Field, focusContent } from "../forms.js"
+import { Discard, Field } from "../forms.js"
 import { Difference, Failure } from "../parts.js"
 
 export function Editor({ memory, hasOwnTitle, onDone }) {
@@ -12,6 +12,8 @@ export function Editor({ memory, hasOwnTitle, onDone }) {
   const [error, setError] = useState(null)
   const [isTitling, setTitling] = useState(hasOwnTitle || draft.title !== undefined)
   const box = useRef()
+  const titleRow = useRef()
+  useLayoutEffect(() => titleRow.current?.querySelector("input").focus(), [isTitling])
   useLayoutEffect(() => box.current.focus(), [])
 
   const keep = (next) => {
@@ -20,7 +22,6 @@ export function Editor({ memory, hasOwnTitle, onDone }) {
   }
   const finish = () => {
     dropDraft(memory.id)
-    focusContent()
     refresh()
     onDone()
   }
@@ -44,6 +45,7 @@ export function Editor({ memory, hasOwnTitle, onDone }) {
       setError(failure)
     }
   }
+  const isChanged = draft.text !== draft.base || draft.title !== draft.baseTitle
   const saveOnShortcut = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && save()
   return html`
     ${
@@ -55,15 +57,16 @@ export function Editor({ memory, hasOwnTitle, onDone }) {
     }
     ${
       isTitling &&
-      html`<div class="filters"><${Field} label="Title" wide maxlength="200" placeholder="The text's first line" value=${draft.title ?? memory.title} onKeyDown=${saveOnShortcut}
+      html`<div class="filters" ref=${titleRow}><${Field} label="Title" wide maxlength="200" placeholder="The text's first line" value=${draft.title ?? memory.title} onKeyDown=${saveOnShortcut}
       onInput=${(event) => keep({ baseTitle: memory.title, ...draft, title: event.target.value })} /></div>`
     }
     <textarea ref=${box} aria-label="The memory's text, in markdown" rows=${Math.min(24, draft.text.split("\n").length + 5)} value=${draft.text}
       onInput=${(event) => keep({ ...draft, text: event.target.value })}
       onKeyDown=${saveOnShortcut} />
     <${Failure} error=${error} />
-    <p class="actions"><button class="primary" onClick=${save}>Save</button><button onClick=${finish}>Discard</button>
-      ${!isTitling && !memory.slot && html`<button onClick=${() => setTitling(true)}>Change the title</button>`}</p>
+    <p class="actions"><button class="primary" onClick=${save}>Save</button>
+      ${!isTitling && !memory.slot && html`<button onClick=${() => setTitling(true)}>Change the title</button>`}
+      <${Discard} isChanged=${isChanged} onDiscard=${finish}>Discard<//></p>
   `
 }
 

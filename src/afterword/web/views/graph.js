@@ -1,13 +1,11 @@
 import { useApi } from "../api.js"
-import { html, useMemo, useRef, useState } from "../dom.js"
+import { html, useLayoutEffect, useMemo, useRef, useState } from "../dom.js"
 import { Card, Empty, Inline, Loaded, Tag } from "../parts.js"
 import { href } from "../route.js"
-import { clip, counted } from "../words.js"
+import { counted } from "../words.js"
+import { labelsOf, laidOut } from "./graph-layout.js"
 
-const [WIDTH, HEIGHT] = [820, 700]
-const TICKS = 150
-const MOST_LABELS = 45
-const FEW = 16
+const SMALLEST_WIDTH = 200
 
 export function Graph({ project, options }) {
   const found = useApi("graph", { project: project.id, around: options.around }, { follows: false })
@@ -21,69 +19,33 @@ export function Graph({ project, options }) {
   `
 }
 
-function laidOut(graph) {
-  const nodes = graph.nodes.map((node) => ({ ...node, near: new Map() }))
-  const links = graph.links.map((link) => ({ ...link }))
-  d3.forceSimulation(nodes)
-    .force(
-      "links",
-      d3
-        .forceLink(links)
-        .id(({ id }) => id)
-        .distance(60),
+/** The element's size in pixels, kept current. Both are 0 until it is drawn. */
+function useSize(element) {
+  const [size, setSize] = useState({ width: 0, height: 0 })
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(([{ contentRect }]) =>
+      setSize({ width: Math.max(SMALLEST_WIDTH, contentRect.width), height: contentRect.height }),
     )
-    .force("apart", d3.forceManyBody().strength(-170))
-    .force("x", d3.forceX().strength(0.08))
-    .force("y", d3.forceY().strength(0.1))
-    .stop()
-    .tick(TICKS)
-  for (const [axis, room] of [
-    ["x", WIDTH - 150],
-    ["y", HEIGHT - 60],
-  ]) {
-    const [low, high] = [Math.min, Math.max].map((end) => end(...nodes.map((node) => node[axis])))
-    for (const node of nodes) node[axis] = (node[axis] - (low + high) / 2) * Math.min(room / (high - low), 2)
-  }
-  for (const { source, target, type } of links) {
-    source.near.set(target, type.replace("-", " "))
-    target.near.set(source, type === "names" ? "named by" : `← ${type.replace("-", " ")}`)
-  }
-  return { nodes, links }
-}
-
-const caption = (node) => clip(node.is_memory ? node.label.replaceAll("`", "") : node.label.split("/").pop(), 22)
-
-/** The most connected nodes first, and of those each whose label covers no other, and no node. */
-function labelled(nodes, zoom) {
-  const placed = []
-  for (const node of nodes) {
-    const isClear = placed.every(
-      (other) =>
-        Math.abs(other.y - node.y) * zoom > 14 ||
-        Math.abs(other.x - node.x) * zoom > (caption(other).length + caption(node).length) * 3.1,
-    )
-    const coversNode = nodes.some(
-      (other) =>
-        other !== node &&
-        Math.abs((other.y - node.y) * zoom - 18) < 11 &&
-        Math.abs(other.x - node.x) * zoom < caption(node).length * 2.8 + 5,
-    )
-    if (isClear && (!coversNode || nodes.length < FEW) && placed.length < MOST_LABELS * zoom) placed.push(node)
-  }
-  return new Set(placed)
+    observer.observe(element.current)
+    return () => observer.disconnect()
+  }, [])
+  return size
 }
 
 function Canvas({ graph, start }) {
-  const { nodes, links } = useMemo(() => laidOut(graph), [graph])
-  const [chosen, choose] = useState(nodes.find(({ id }) => id === start))
-  const [view, setView] = useState({ x: 0, y: 0, zoom: 1 })
   const svg = useRef()
+  const size = useSize(svg)
+  const { nodes, links } = useMemo(() => laidOut(size.width ? graph : { nodes: [], links: [] }, size), [graph, size])
+  const [chosenId, setChosenId] = useState(start)
+  const chosen = nodes.find(({ id }) => id === chosenId)
+  const choose = (node) => setChosenId(node?.id)
+  const [view, setView] = useState({ x: 0, y: 0, zoom: 1 })
   const drag = useRef()
   const zoomBy = (factor) => setView({ ...view, zoom: Math.min(8, Math.max(0.5, view.zoom * factor)) })
   const move = (event) => {
     if (!drag.current || !event.buttons) return
     const { node, x, y } = drag.current
-    const [right, down] = [event.clientX - x, event.clientY - y].map((pixels) => pixels / svg.current.getScreenCTM().a)
+    const [right, down] = [event.clientX - x, event.clientY - y]
     drag.current = { node, x: event.clientX, y: event.clientY }
     if (node) Object.assign(node, { x: node.x + right / view.zoom, y: node.y + down / view.zoom })
     setView(node ? { ...view } : { ...view, x: view.x + right / view.zoom, y: view.y + down / view.zoom })
@@ -94,11 +56,9 @@ function Canvas({ graph, start }) {
   }
   const isNear = (node) => !chosen || node === chosen || chosen.near.has(node)
   const place = (node) => [(node.x + view.x) * view.zoom, (node.y + view.y) * view.zoom]
-  const labels = labelled(
-    nodes.filter(isNear).toSorted((a, b) => (b === chosen) - (a === chosen) || b.near.size - a.near.size),
-    view.zoom,
-  )
-  return html`<div class="columns wide">
+  const mostLinkedFirst = (a, b) => (b === chosen) - (a === chosen) || b.near.size - a.near.size
+  const labels = labelsOf(nodes.filter(isNear).toSorted(mostLinkedFirst), place, size)
+  return html`<div class="columns wide" aria-busy=${!size.width}>
     <div class="card canvas">
       <div class="actions">
         <button aria-label="Zoom in" onClick=${() => zoomBy(1.4)}>+</button><button aria-label="Zoom out" onClick=${() => zoomBy(1 / 1.4)}>−</button>
@@ -108,7 +68,7 @@ function Canvas({ graph, start }) {
         }}>Reset</button>
         <p class="legend"><span class="memory">memory</span><span class="entity">file or name</span><span class="failed">conflict</span></p>
       </div>
-      <svg ref=${svg} role="group" aria-label="Memories and entities" viewBox="${-WIDTH / 2} ${-HEIGHT / 2} ${WIDTH} ${HEIGHT}"
+      <svg ref=${svg} role="group" aria-label="Memories and entities" viewBox="${-size.width / 2} ${-size.height / 2} ${size.width} ${size.height}"
         onPointerDown=${grab(null)} onPointerMove=${move} onPointerUp=${() => (drag.current = null)}
         onWheel=${(event) => {
           event.preventDefault()
@@ -129,7 +89,7 @@ function Canvas({ graph, start }) {
           <circle r=${(node.is_memory ? 7 : 4) + Math.min(node.near.size, 8) / 2} />
         </g>`,
         )}
-        ${[...labels].map((node) => html`<text aria-hidden="true" x=${place(node)[0]} y=${place(node)[1] + 22}>${caption(node)}</text>`)}
+        ${labels.map(({ text, x, y }) => html`<text aria-hidden="true" x=${x} y=${y}>${text}</text>`)}
       </svg>
     </div>
     <div>

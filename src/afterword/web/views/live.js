@@ -1,3 +1,4 @@
+import { useAgents } from "../agents.js"
 import { connection } from "../api.js"
 import { html, useState } from "../dom.js"
 import { Choice, Empty, EventTags, eventLine, eventLink, Inline, Scope, summary, Tag, Who } from "../parts.js"
@@ -5,7 +6,8 @@ import { href, setOptions } from "../route.js"
 import { happenings } from "../stream.js"
 import { clock, moment } from "../words.js"
 
-export function Live({ options }) {
+export function Live({ project, options }) {
+  const agents = useAgents(project.id)
   const latest = happenings.use()
   const state = connection.use()
   const [held, setHeld] = useState(null)
@@ -19,14 +21,22 @@ export function Live({ options }) {
     </div>
     ${
       shown.length
-        ? html`<ol class="feed card">${shown.map((happening) => html`<${Line} key=${happening.id} ...${happening} />`)}</ol>`
+        ? html`<ol class="feed card">${shown.map((happening) => html`<${Line} key=${happening.id} ...${happening} agents=${agents} />`)}</ol>`
         : html`<${Empty} title="Nothing has happened lately">Work with an agent in this repository, and it shows here at once.<//>`
     }
   `
 }
 
-function Line({ kind, time, by, user, event, memory, text, session }) {
-  const link = event ? eventLink(event) : memory ? href("memories", memory.id) : session && href("sessions", session)
+function linkOf({ event, memory, session, on_board: onBoard }) {
+  if (event) return eventLink(event)
+  if (memory) return href("memories", memory.id)
+  if (session) return href("sessions", session)
+  return onBoard && href("board", "", { at: onBoard })
+}
+
+function Line({ agents, ...happening }) {
+  const { kind, time, by, user, event, memory, text } = happening
+  const link = linkOf(happening)
   const what = event
     ? eventLine(event)
     : html`<${Inline} text=${[text, memory && summary(memory)].filter(Boolean).join(": ")} />`
@@ -34,6 +44,6 @@ function Line({ kind, time, by, user, event, memory, text, session }) {
     <time datetime=${time} title=${moment(time)}>${clock(time)}</time>
     <span class="tags">${event ? html`<${EventTags} event=${event} />` : html`<${Tag} is=${kind} />${kind === "memory" && html`<${Scope} ...${memory} />`}${kind === "memory" && memory.status !== "active" && html`<${Tag} is=${memory.status} />`}`}</span>
     ${link ? html`<a class="title ${event?.kind ?? ""}" href=${link}>${what}</a>` : html`<span class="title">${what}</span>`}
-    <span class="quiet">${event ? `${event.agent}${event.role ? ` (${event.role})` : ""}` : html`<${Who} origin=${by} user=${user} role=${kind === "memory" && memory.version === 1 && memory.role} />`}</span>
+    <span class="quiet">${event ? `${agents.labelOf(event.agent)}${event.role ? ` (${event.role})` : ""}` : html`<${Who} origin=${by} user=${user} role=${kind === "memory" && memory.version === 1 && memory.role} />`}</span>
   </li>`
 }

@@ -1,3 +1,4 @@
+import { useAgents } from "../agents.js"
 import { memoryPath, useAction, useApi } from "../api.js"
 import { html, useState } from "../dom.js"
 import { othersDraft, ownDraft, takeOver } from "../drafts.js"
@@ -157,6 +158,7 @@ function Links({ id, memories, links }) {
 
 function Sources({ memory, events, memories }) {
   const isOwn = usePermissions().me.name === savedBy(memory).user
+  const agents = useAgents(events.length > 0 && memory.project)
   if (!events.length && !memories.length) {
     return html`<p class="quiet">It was saved by <${Who} ...${savedBy(memory)} /> on ${moment(memory.created)}${isOwn ? ", from no captured event." : ". Other people's events are personal."}</p>`
   }
@@ -164,7 +166,7 @@ function Sources({ memory, events, memories }) {
       ${events.map(
         (event) => html`<li key=${event.id}>
         <a class="title ${event.kind}" href=${eventLink(event)}>${eventLine(event)}</a>
-        <p class="facts"><${EventTags} event=${event} /><span>${event.agent}</span><${Time} at=${event.time} /></p>
+        <p class="facts"><${EventTags} event=${event} /><span>${agents.labelOf(event.agent)}</span><${Time} at=${event.time} /></p>
       </li>`,
       )}
     </ul>

@@ -1,3 +1,4 @@
+import { useAgents } from "../agents.js"
 import { useApi } from "../api.js"
 import { html, useLayoutEffect, useRef } from "../dom.js"
 import { Attribution, Choice, Empty, eventLink, Loaded, Tag, Time, Warnings } from "../parts.js"
@@ -27,6 +28,7 @@ const PARTS = {
 export function Search({ project, options }) {
   const { q = "", type, status, mode, agent, file } = options
   const box = useRef()
+  const agents = useAgents(project.id)
   const startsOpen = useRef(innerWidth > NARROW || Object.keys(options).length > 1).current
   const filters = { type, status, mode, agent, file, ...period(options) }
   const found = useApi(
@@ -46,11 +48,12 @@ export function Search({ project, options }) {
         <${Choice} label="Type" any="Any" options=${[...TYPES, ...KINDS]} ...${pick("type")} />
         <${Choice} label="Status" any="Live" options=${STATUSES} ...${pick("status")} />
         <${Choice} label="Mode" any="Hybrid" options=${["keyword", "semantic", "graph"]} ...${pick("mode")} />
-        ${field("Agent", "agent")}${field("File", "file")}${field("From", "since", "date")}${field("To", "until", "date")}
+        <${Choice} label="Agent" any="Any" options=${agents.choices} ...${pick("agent")} />
+        ${field("File or folder", "file")}${field("From", "since", "date")}${field("To", "until", "date")}
       </div></details>
       ${
         q.trim()
-          ? html`<${Loaded} from=${found}>${(data) => html`<${Results} ...${data} />`}<//>`
+          ? html`<${Loaded} from=${found}>${(data) => html`<${Results} ...${data} agents=${agents} />`}<//>`
           : html`<${Empty} title="Search memories, prompts, replies and commands">Try “what did we decide last week”. Press <kbd>/</kbd> anywhere to come here, and <kbd>↓</kbd> to reach the results.<//>`
       }
     </div>
@@ -66,13 +69,13 @@ function moveAmongResults(event) {
   }
 }
 
-function Results({ results, mode }) {
+function Results({ results, mode, agents }) {
   if (!results.length) return html`<${Empty} title="Nothing matches">Try other words, or fewer filters.<//>`
   return html`<p class="facts" role="status"><span>${counted(results.length, "result")}, by ${mode === "hybrid" ? "keyword and meaning" : mode}</span></p>
-    <ol class="rows card">${results.map((result) => html`<${Result} key=${result.id} ...${result} />`)}</ol>`
+    <ol class="rows card">${results.map((result) => html`<${Result} key=${result.id} result=${result} agents=${agents} />`)}</ol>`
 }
 
-function Result(result) {
+function Result({ result, agents }) {
   const { parts, via, matched = [] } = result.explanation
   const isEvent = KINDS.includes(result.type)
   const isAttributed = usePermissions().isShared(result.project) || result.role || result.last_edit
@@ -84,7 +87,8 @@ function Result(result) {
     <${Warnings} texts=${result.warnings} />
     <div class="facts">
       <${Tag} is=${result.type} />${isAttributed ? html`<${Attribution} ...${result} scope=${isEvent ? "personal" : result.scope} />` : html`<${Time} at=${result.time} />`}
-      <details>
+      ${result.agent && html`<span>${agents.labelOf(result.agent)}</span>`}
+      <details class="score">
         <summary>score ${result.score.toFixed(2)}</summary>
         <table class="parts"><tbody>
           ${Object.entries(parts)

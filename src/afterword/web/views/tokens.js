@@ -1,6 +1,6 @@
 import { useAction, useApi } from "../api.js"
 import { html, useLayoutEffect, useRef, useState } from "../dom.js"
-import { Confirm, Field, Form, focusContent, Select } from "../forms.js"
+import { Confirm, Field, Form, Select } from "../forms.js"
 import { Card, Failure, Inline, Loaded, Tag, Time } from "../parts.js"
 import { counted, moment } from "../words.js"
 
@@ -79,10 +79,7 @@ export function Secret({ user, token, warnings = [], onDone }) {
   return html`<div class="notice secret" role="group" aria-label="New token">
     <p><b>This token for ${user} is shown only this once.</b> They paste it into <code>afterword connect URL</code>, or into the viewer.</p>
     <input ref=${box} readonly aria-label="The token for ${user}" autocomplete="off" value=${token} />
-    <p class="actions"><button onClick=${copy}>Copy</button><button onClick=${() => {
-      focusContent()
-      onDone()
-    }}>Done</button><span role="status">${copied}</span></p>
+    <p class="actions"><button onClick=${copy}>Copy</button><button onClick=${onDone}>Done</button><span role="status">${copied}</span></p>
     ${warnings.map((text) => html`<p><${Inline} text=${text} /></p>`)}
   </div>`
 }

@@ -2,7 +2,7 @@
 import { useAction, useApi } from "../api.js"
 import { html, useMemo, useState } from "../dom.js"
 import { Confirm, Field, Form, Select } from "../forms.js"
-import { Card, Empty, Failure, Loaded, Tag } from "../parts.js"
+import { Card, Empty, Failure, Inline, Loaded, Tag } from "../parts.js"
 import { usePermissions } from "../permissions.js"
 import { Access } from "./access.js"
 import { Lifetime, Secret, Tokens } from "./tokens.js"
@@ -71,7 +71,17 @@ function User({ name, role, teams, removed }) {
   const isMe = usePermissions().account.name === name
   const action = useAction()
   const [isEditing, setEditing] = useState(false)
-  const setRemoved = (removed) => action.run("users/edit", { name, removed })
+  const [notes, setNotes] = useState([])
+  const [token, setToken] = useState()
+  const setRemoved = async (removed) => {
+    const reply = await action.run("users/edit", { name, removed })
+    setNotes(reply?.warnings ?? [])
+  }
+  const makeToken = async () => {
+    const made = await action.run("tokens", { user: name })
+    if (made) setNotes([])
+    setToken(made)
+  }
   // Only what was changed here is sent, so that another admin's change to the rest stands.
   const before = useMemo(() => ({ role, teams: teams.join(", ") }), [isEditing])
   const changes = (now) => ({
@@ -86,7 +96,7 @@ function User({ name, role, teams, removed }) {
         removed
           ? html`<button class="small" aria-label="Restore ${name}" onClick=${() => setRemoved(false)}>Restore</button>`
           : html`<button class="small" aria-label="Change ${name}" aria-expanded=${isEditing} onClick=${() => setEditing(!isEditing)}>Change</button>
-          <${Confirm} class="small" label="Remove ${name}" question=${isMe ? "Your own tokens are revoked, which signs you out." : `All of ${name}'s tokens are revoked. Their work stays.`} yes="Yes, remove" onYes=${() => setRemoved(true)}>Remove<//>`
+          <${Confirm} class="small" label="Remove ${name}" question=${isMe ? "Your own tokens are revoked, which signs you out." : `All of ${name}'s tokens are revoked for good. Their work and their grants stay.`} yes="Yes, remove" onYes=${() => setRemoved(true)}>Remove<//>`
       }
     </div>
     ${
@@ -96,6 +106,14 @@ function User({ name, role, teams, removed }) {
       <${Select} label="Role" name="role" options=${ROLES} initial=${before.role} /><${Field} label="Teams" name="teams" wide defaultValue=${before.teams} autocapitalize="none" />
     <//>`
     }
+    ${
+      notes.length > 0 &&
+      html`<div class="notice" role="status">
+      ${notes.map((text) => html`<p><${Inline} text=${text} /></p>`)}
+      <button class="small" onClick=${() => action.busy || makeToken()}>Make a token for ${name}</button>
+    </div>`
+    }
+    ${token && html`<${Secret} ...${token} onDone=${() => setToken()} />`}
     <${Failure} error=${action.error} />
   </li>`
 }
