@@ -17,11 +17,13 @@ from afterword.model.board import (
     CheckpointState,
     Lease,
     RecoverableRecord,
+    Signal,
     Task,
     TaskState,
     Worker,
 )
 from afterword.model.errors import Forbidden, Invalid, NotFound, Taken
+from afterword.model.id_prefixes import Candidate, complete_id
 from afterword.model.memory import Actor, Origin
 from afterword.store.protocol import ScopedStore
 from afterword.text.strings import clip
@@ -80,12 +82,21 @@ class Board:
             vars(self).pop(cached, None)
 
     def task(self, id: str) -> Task:
-        """Return the task with this id, or raise NotFound."""
-        return self.find_task(id) or _raise_not_found(Task, id)
+        """Return the task with this id, or with the only id that starts so, or raise NotFound."""
+        return self.find_task(id) or self.find_task(self.whole_id(Task, id)) or _raise_not_found(Task, id)
 
     def checkpoint(self, id: str) -> Checkpoint:
-        """Return the checkpoint with this id, or raise NotFound."""
-        return self.find_checkpoint(id) or _raise_not_found(Checkpoint, id)
+        """Return the checkpoint with this id, or with the only id that starts so, or raise NotFound."""
+        found = self.find_checkpoint(id) or self.find_checkpoint(self.whole_id(Checkpoint, id))
+        return found or _raise_not_found(Checkpoint, id)
+
+    def whole_id(self, kind: type[Task | Checkpoint | Signal], prefix: str) -> str:
+        """Return the only id of this kind that starts with the prefix, or the prefix itself if none does."""
+        records: Sequence[Task | Checkpoint | Signal] = self.store.records_by_prefix(kind, prefix, self.project)
+        candidates = (
+            Candidate(each.id, each.kind(), each.text if isinstance(each, Signal) else each.title) for each in records
+        )
+        return complete_id(prefix, candidates, self.me.origin)
 
     def find_task(self, id: str) -> Task | None:
         return self.tasks.get(id) or self.store.get_record(Task, id, self.project)

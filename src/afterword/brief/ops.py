@@ -16,7 +16,7 @@ from afterword.episodes.choice import Location
 from afterword.episodes.handoffs import Handoffs
 from afterword.episodes.lookup import location_in
 from afterword.episodes.ops.episodes import ChangeEpisodeRequest, EpisodeInfo, change_episode
-from afterword.memories.lookup import MemoryRequest
+from afterword.memories.lookup import MemoryRequest, memory_or_event_id
 from afterword.memories.ops import edit
 from afterword.memories.writer import MemoryWriter
 from afterword.model.dismissal import Reason
@@ -78,9 +78,10 @@ def forget_item(
     """Archive a memory, mark an event's findings as wrong or, with a status, close an episode."""
     if request.status:
         return change_episode.handler(context, ChangeEpisodeRequest(id=request.id, status=request.status), handoffs)
-    events = [] if context.store.memory(request.id) else context.store.events_by_id(request.id)
+    id = memory_or_event_id(context, request.id)
+    events = [] if context.store.memory(id) else context.store.events_by_id(id)
     findings = list(filter(may_hold_findings, events))
     for finding in findings:
         if finding.id not in dismissed_findings(context.store, finding.project):
             store_dismissal(context, finding.project, finding.session, finding.id, Reason.WRONG)
-    return findings[0] if findings else edit.forget.handler(context, MemoryRequest(request.id), writer)
+    return findings[0] if findings else edit.forget.handler(context, MemoryRequest(id), writer)

@@ -3,6 +3,8 @@
 from afterword.api.context import Context
 from afterword.api.operation import Request
 from afterword.model.errors import NotFound
+from afterword.model.event import Event
+from afterword.model.id_prefixes import Candidate, complete_id
 from afterword.model.memory import Memory
 from afterword.text.strings import clip
 
@@ -12,9 +14,23 @@ class MemoryRequest(Request, frozen=True):
 
 
 def existing_memory(context: Context, id: str) -> Memory:
-    """Return the memory with this id. Raises NotFound if the caller sees none."""
-    if memory := context.store.memory(id):
+    """Return the memory with this id, or with the only id that starts so. Raises NotFound if the caller sees none."""
+    store = context.store
+    if memory := store.memory(id):
         return memory
-    if context.store.events_by_id(id):
+    is_event = bool(store.events_by_id(id))
+    candidates = [] if is_event else map(Candidate.of, store.memories_by_prefix(id))
+    if memory := store.memory(complete_id(id, candidates, context.actor.origin)):
+        return memory
+    if is_event or len(store.events_by_prefix(id)) == 1:
         raise NotFound(f"{id} is an event, not a memory.", fix="To hide a session's events, forget its page.")
     raise NotFound(f"There is no memory {clip(id, 80)!r}.", fix="Find its id with a search.")
+
+
+def memory_or_event_id(context: Context, id: str) -> str:
+    """Return the whole id of the memory or the event that `id` names or starts. If there is none, return `id`."""
+    store = context.store
+    if store.memory(id) or store.events_by_id(id):
+        return id
+    records: list[Memory | Event] = [*store.memories_by_prefix(id), *store.events_by_prefix(id)]
+    return complete_id(id, map(Candidate.of, records), context.actor.origin)

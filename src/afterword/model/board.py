@@ -14,6 +14,7 @@ from afterword.text.strings import clip
 # How long a closed task or a settled checkpoint stays on the board.
 SHOWN_FOR = timedelta(days=7)
 TASK_ID = re.compile(r"t-[0-9a-f]{6}")
+TASK_ID_PREFIX = re.compile(r"t-[0-9a-f]{1,5}")
 # A wire format, not prose: the only channel by which a tool call's hook learns the holder id of its MCP session.
 # A reply has it on a line of its own. Change it only together with `holder_line`.
 HOLDER_LINE = re.compile(r"You are holder ([\w-]{1,48})\.")

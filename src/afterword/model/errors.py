@@ -8,6 +8,8 @@ class ErrorCode(StrEnum):
 
     INVALID = "invalid"
     """The request is malformed, or a value in it is not allowed."""
+    AMBIGUOUS_ID = "ambiguous_id"
+    """Several ids start with what was given. `candidates` has up to 10 of them."""
     UNAUTHORIZED = "unauthorized"
     """The token is unknown, revoked or expired, or the sign-in has ended."""
     NO_TOKEN = "no_token"

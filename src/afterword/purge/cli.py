@@ -10,7 +10,7 @@ from afterword.cli.arguments import JsonArguments, option, positional, switch
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.input import read_secret
-from afterword.cli.output import print_result
+from afterword.cli.output import print_result, print_text
 from afterword.model.errors import Invalid
 from afterword.model.purge import DATABASE
 from afterword.support.data_dir import DataDir, find_data_dir
@@ -35,6 +35,7 @@ class PurgeReport(TypedDict):
     left: list[str]
     git_remotes: list[str]
     homes: dict[str, str]
+    session: str
     doubtful: dict[str, str]
     only_own: bool
     is_part_left: bool
@@ -101,7 +102,9 @@ def _purge(arguments: PurgeArguments, what: str, **fields: object) -> None:
         print_result(arguments, {**plan, "dry_run": True}, _format_plan(plan))
         if arguments.dry_run:
             return
-        print("Purge it? That cannot be undone. [y/N] ", end="", flush=True)
+        if plan["session"]:  # What was shown is what goes, whatever has come in since.
+            request["session"] = plan["session"]
+        print_text("Purge it? That cannot be undone. [y/N] ", end="")
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             print("Nothing was changed.")
             return
@@ -115,6 +118,8 @@ def _purge(arguments: PurgeArguments, what: str, **fields: object) -> None:
 def _format_plan(report: PurgeReport) -> str:
     """Return what a dry run found."""
     lines = _format_traces(report, "It is in") or ["It is in no event, memory or wiki file here."]
+    if report["session"]:
+        lines.insert(0, f"Session {report['session']}")
     lines += _format_doubtful(report)
     lines += [f"It would be purged on {url} too." for url in report["homes"]]
     return "\n".join(lines)

@@ -15,7 +15,8 @@ from afterword.capture.private_values_by_user import PrivateValuesByUser
 from afterword.model.access import UserRole
 from afterword.model.errors import AfterwordError, Invalid, NotFound
 from afterword.model.event import now
-from afterword.model.memory import SERVER, LinkType, MemoryType, Status
+from afterword.model.id_prefixes import Candidate, complete_id
+from afterword.model.memory import SERVER, LinkType, MemoryType, Origin, Status
 from afterword.model.purge import (
     MAX_FINGERPRINTS,
     MAX_SECRET_CHARS,
@@ -54,6 +55,8 @@ class PurgeReport(Purged, kw_only=True):
 
     # By the URL of each upstream server that is to purge it too: why it has not yet; or empty.
     homes: dict[str, str]
+    # For a session: the whole id that was meant.
+    session: str = ""
     # By id, the titles of the memories that the session may have saved, and that stay.
     doubtful: dict[str, str] = {}  # noqa: RUF012
     # What teammates wrote was left alone, since it does not look like a secret.
@@ -79,8 +82,9 @@ def purge(
     if request.what is PurgeKind.SECRET:
         return _purge_secrets(context, request, project_id, system, relay, remotes, private_values)
     if request.what is PurgeKind.SESSION:
-        project_id, session_id = _find_session(system.unrestricted, request.session, project_id)
-        return _purge_session(context, request, project_id, session_id, system, relay)
+        id = _whole_session_id(system.unrestricted, request, project_id)
+        project_id, session_id = _find_session(system.unrestricted, id, project_id)
+        return replace(_purge_session(context, request, project_id, session_id, system, relay), session=id)
     if project is None:
         raise Invalid("No project was named.", fix="`afterword project` lists them.")
     if request.project not in (project.id, project.name):  # After a merger, that is more than was meant.
@@ -198,6 +202,20 @@ def _is_admin_on_every_upstream(context: Context, relay: Relay, remotes: Remotes
         users = (remotes.at(url).call(me.method, me.path, None, Me, timeout=_ROLE_SECONDS) for url in urls)
         return all(user.role == UserRole.ADMIN for user in users)
     return False
+
+
+def _whole_session_id(store: ScopedStore, request: PurgeRequest, project: str) -> str:
+    """Return the id of the session, or of its page, that the request names. Only a dry run takes the start of one.
+
+    Once `run-1` is purged, the same command must not go on to take `run-10`.
+    """
+    sessions = store.sessions_by_prefix(request.session, project)
+    pages = store.memories_by_prefix(request.session, MemoryType.SESSION)
+    id = complete_id(request.session, [*map(Candidate.of, sessions), *map(Candidate.of, pages)], Origin.PERSON)
+    if id != request.session and not request.dry_run:
+        cause = f"{request.session!r} is only the start of the id {id}, and a purge cannot be undone."
+        raise Invalid(cause, fix="Give the whole id, or leave --yes out to see it and be asked.")
+    return id
 
 
 def _find_session(store: ScopedStore, id: str, project: str) -> tuple[str, str]:

@@ -254,6 +254,18 @@ class ScopedStore(Protocol):
 
     def memory(self, memory: str) -> Memory | None: ...
 
+    def memories_by_prefix(self, prefix: str, type: MemoryType | None = None) -> list[Memory]:
+        """Return the first `MAX_MATCHES` memories, of any project, whose ids start with the prefix."""
+
+    def events_by_prefix(self, prefix: str) -> list[Event]:
+        """Return the first `MAX_MATCHES` events, of any project, whose ids start with the prefix."""
+
+    def sessions_by_prefix(self, prefix: str, project: str = "") -> list[Session]:
+        """Return the first `MAX_MATCHES` sessions, of this project or of any, whose ids start with the prefix."""
+
+    def records_by_prefix(self, kind: type[C], prefix: str, project: str = "") -> list[C]:
+        """Return the records of a kind whose ids start with the prefix."""
+
     def curated_memories(self, project: str, at: datetime, limit: int) -> list[Memory]:
         """Return live memories other than session pages: pinned first, stale last, by importance, then newest."""
 

@@ -14,6 +14,7 @@ from afterword.model.access import EVERYONE, Access, Token, User, UserRole
 from afterword.model.durations import expiry
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import now
+from afterword.model.id_prefixes import Candidate, complete_id
 from afterword.model.memory import LOCAL_USER
 from afterword.model.sharing import UPSTREAM_OWNER
 from afterword.projects.before_sharing import make_personal
@@ -266,7 +267,15 @@ def revoke_token(context: Context, request: RevokeRequest, system: SystemStore) 
     """Revoke a token of yours, or as an admin anyone's. It stops at once, in open streams and browsers too."""
 
     def attempt() -> Token:
-        token = context.store.get_record(Token, request.id) or tokens.find_token(system.unrestricted, request.id)
+        own = (
+            each
+            for each in context.store.records_by_prefix(Token, request.id)
+            if _may_manage_tokens_of(context, each.user)
+        )
+        id = complete_id(
+            request.id, (Candidate(each.id, "token", f"{each.user} {each.label}") for each in own), context.actor.origin
+        )
+        token = context.store.get_record(Token, id) or tokens.find_token(system.unrestricted, request.id)
         if token is None:
             raise NotFound("There is no such token.", fix="`afterword token list` gives their ids.")
         if not _may_manage_tokens_of(context, token.user):

@@ -48,7 +48,7 @@ def add_checkpoint(context: Context, request: AddCheckpointRequest, upstream: Up
 
     def work(board: Board, request: AddCheckpointRequest) -> CheckpointInfo:
         gate = new_checkpoint(board, request.title, request.kind, request.wait_seconds)
-        tasks = [board.task(id) for id in dict.fromkeys(request.tasks)]
+        tasks = list({task.id: task for task in map(board.task, request.tasks)}.values())
         for task in tasks:
             check_open(task)
             if len(task.gates) >= MAX_LINKS:

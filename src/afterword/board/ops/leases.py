@@ -13,9 +13,9 @@ from afterword.api.operation import Need, Operation, operation
 from afterword.board import leases
 from afterword.board.lease_paths import resolve_resource
 from afterword.board.leases import LeaseInfo, lease_info
-from afterword.board.ops.board import BoardRequest, Note, change_board
+from afterword.board.ops.board import BoardRequest, Note, board_of, change_board
 from afterword.board.state import Board
-from afterword.model.board import Lease
+from afterword.model.board import TASK_ID_PREFIX, Lease, Task
 from afterword.model.errors import Invalid
 from afterword.model.project import Project
 from afterword.projects.resolve import existing_project, project_to_write
@@ -107,5 +107,8 @@ def _change_lease(
             raise Invalid("The resource must be one line of text.", fix="Give a task's id, a path or a name.")
         return lease_info(work(board, request))
 
-    request = replace(request, resource=resolve_resource(context, project, request.resource))
+    resource = request.resource
+    if TASK_ID_PREFIX.fullmatch(resource):
+        resource = board_of(context, project).whole_id(Task, resource)
+    request = replace(request, resource=resolve_resource(context, project, resource))
     return change_board(route, context, project, request, checked, upstream)

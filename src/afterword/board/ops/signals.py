@@ -17,6 +17,7 @@ from afterword.capture.events import agent_role
 from afterword.model.access import EVERYONE
 from afterword.model.board import Address, Lease, Signal, Worker, new_id
 from afterword.model.errors import Invalid, NotFound
+from afterword.model.id_prefixes import Candidate, complete_id
 from afterword.model.memory import LOCAL_USER, Origin
 from afterword.model.sharing import UPSTREAM_OWNER
 from afterword.projects.resolve import project_to_read, project_to_write
@@ -137,7 +138,7 @@ def _live_signals(board: Board) -> list[Signal]:
 
 
 def _existing_signal(board: Board, id: str) -> Signal:
-    if (signal := board.store.get_record(Signal, id, board.project)) is None:
+    if (signal := board.store.get_record(Signal, board.whole_id(Signal, id), board.project)) is None:
         raise NotFound(f"There is no signal {id!r}.", fix="Its id is given with its text.")
     return signal
 
@@ -157,6 +158,10 @@ def _parse_address(board: Board, to: str, system: SystemStore) -> Address:
         kinds, name = [prefix], rest.strip()
     else:
         kinds, name = list(_KINDS), to
+    if kinds == ["session"]:
+        name = complete_id(
+            name, map(Candidate.of, board.store.sessions_by_prefix(name, board.project)), board.me.origin
+        )
     users = _users_with_access(board, system)
     workers = _workers(board)
     roles = _known_roles(board, workers)

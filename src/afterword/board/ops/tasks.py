@@ -1,6 +1,7 @@
 """The operations on tasks: adding, changing and closing them, and finding the next one."""
 
 from collections import Counter
+from functools import partial
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -27,7 +28,7 @@ from afterword.board.ops.board import (
 from afterword.board.ops.leases import DEFAULT_SECONDS, Seconds
 from afterword.board.state import Board, check_open
 from afterword.capture.events import agent_role
-from afterword.model.board import CheckpointKind, CheckpointState, Closing, Task, TaskState, new_id
+from afterword.model.board import Checkpoint, CheckpointKind, CheckpointState, Closing, Task, TaskState, new_id
 from afterword.model.errors import Invalid
 from afterword.projects.resolve import existing_project, project_to_read, project_to_write
 
@@ -74,7 +75,7 @@ def add_task(context: Context, request: AddTaskRequest, upstream: Upstream) -> T
     """Add a task. If the very same task is open already, it is that one, so a retry is safe."""
 
     def work(board: Board, request: AddTaskRequest) -> TaskInfo:
-        fields = _given_fields(request)
+        fields = _given_fields(board, request)
         if same := next((task for task in board.open_tasks if replace(task, **fields) == task), None):
             return task_info(board, same)
         check_task_limit(board, 1)
@@ -98,7 +99,7 @@ def edit_task(context: Context, request: EditTaskRequest, upstream: Upstream) ->
     """Change a task's fields that are given."""
 
     def work(board: Board, request: EditTaskRequest) -> TaskInfo:
-        fields = _given_fields(request)
+        fields = _given_fields(board, request)
         if not fields:
             raise Invalid("There is nothing to change.", fix="Give a title, text, priority, role, needs or gates.")
         old = board.task(request.id)
@@ -185,14 +186,14 @@ def check_task_limit(board: Board, more: int) -> None:
         raise Invalid(f"A project has at most {MAX_OPEN:,} open tasks.", fix="Finish or cancel some.")
 
 
-def _given_fields(request: AddTaskRequest | EditTaskRequest) -> dict[str, Any]:
+def _given_fields(board: Board, request: AddTaskRequest | EditTaskRequest) -> dict[str, Any]:
     """Return the task fields that the request gives, in the form in which they are stored."""
 
-    def distinct(ids: list[str]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(filter(None, ids)))
+    def distinct(kind: type[Task | Checkpoint], ids: list[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(board.whole_id(kind, id) for id in ids if id))
 
     converters: dict[str, Any] = {"title": clean_title, "text": str, "priority": int, "role": agent_role}
-    converters |= {"needs": distinct, "gates": distinct}
+    converters |= {"needs": partial(distinct, Task), "gates": partial(distinct, Checkpoint)}
     return {
         name: convert(value) for name, convert in converters.items() if (value := getattr(request, name)) is not None
     }

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from afterword.access.ops.users import find_user
 from afterword.api.context import Context
@@ -13,7 +14,7 @@ from afterword.api.operation import Need, Request, operation
 from afterword.capture.events import clean_name
 from afterword.episodes import sent_handoffs
 from afterword.episodes.handoffs import MAX_SESSIONS, Handoffs
-from afterword.episodes.lookup import find_handoff
+from afterword.episodes.lookup import find_handoff, whole_handoff_id
 from afterword.episodes.render import handoff_items, sent_handoff_items, shareable_items
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
@@ -96,6 +97,7 @@ class HandoffRequest(Request, frozen=True, kw_only=True):
 @operation("POST", "/v1/handoffs/read", Need.READ)
 def handoff(context: Context, request: HandoffRequest, handoffs: Handoffs) -> ContextText:
     """Read a handoff, whether or not it has been claimed. It claims nothing."""
+    request = replace(request, session=whole_handoff_id(context, request.project, request.session, handoffs))
     sent_handoff = _requested_sent_handoff(context, request)
     items = sent_handoff_items(sent_handoff, now(), MAX_BYTES // 2) if sent_handoff else []
     names_sent_handoff = bool(sent_handoff and request.session)

@@ -19,6 +19,7 @@ from afterword.memories.ops.history import Reasons, reasons_for
 from afterword.model.commits import commit_of
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import Kind
+from afterword.model.id_prefixes import Candidate, complete_id
 from afterword.model.speaker import apply_amendments
 from afterword.projects.resolve import callers_checkout
 from afterword.sessions.pages import write_page
@@ -56,6 +57,11 @@ def why_anything(context: Context, request: WhyRequest, handoffs: Handoffs) -> R
         place = find_place(places, folders)
         traced = Tracer(context, handoffs, os.path.dirname(place.path)).trace_lines(place)
         return LineReasons(traced.path, traced.origins, render_lines(*traced))
+    memories = list(map(Candidate.of, context.store.memories_by_prefix(name)))
+    if memories and not find_file(name, folders):
+        commit = Tracer(context, handoffs, context.folder).find_commit(name) if context.folder else None
+        commits = [Candidate(commit.hash, "git commit")] if commit else []
+        return reasons_for(context, complete_id(name, [*memories, *commits], context.actor.origin))
     if found := _trace_commit(context, handoffs, name):
         return found
     if find_file(name, folders):

@@ -42,7 +42,6 @@ class EditArguments(JsonArguments):
 @commands.add("edit", EditArguments)
 def edit(arguments: EditArguments) -> None:
     """Change a memory as the flags say, or else in the user's editor."""
-    route = memory_route(arguments.id)
     request = {
         "text": None if arguments.text is None else read_text_argument([arguments.text]),
         "title": None if arguments.title is None else as_utf8([arguments.title]),
@@ -55,7 +54,8 @@ def edit(arguments: EditArguments) -> None:
         "ttl": arguments.ttl,
         "reanchor": arguments.reanchor or None,
     }
-    before: Memory = call("GET", route)
+    before: Memory = call("GET", memory_route(arguments.id))
+    route = memory_route(before["id"])
     has_flags = any(value is not None for value in request.values())
     after: Memory = call("POST", f"{route}/edit", request) if has_flags else _edit_in_editor(route, before)
     is_same = after["version"] == before["version"]

@@ -52,12 +52,12 @@ class HistoryArguments(ProjectArguments):
 @commands.add("history", HistoryArguments)
 def show_history(arguments: HistoryArguments) -> None:
     """Print a memory's versions, or what is known of a file's past."""
-    looks_like_an_id = len(arguments.id) == 12 and arguments.id.isascii() and arguments.id.isalnum()
-    if looks_like_an_id:
+    is_file, is_whole_id = os.path.exists(arguments.id), len(arguments.id) == 12
+    if arguments.id.isascii() and arguments.id.isalnum() and (is_whole_id or not is_file):
         try:
             history: MemoryHistory = call("GET", f"{memory_route(arguments.id)}/history")
         except NotFound:
-            if not os.path.exists(arguments.id):
+            if is_whole_id and not is_file:
                 raise
         else:
             print_result(arguments, history, _format_memory_history(history))

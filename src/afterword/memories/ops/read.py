@@ -7,7 +7,7 @@ from msgspec import Meta
 from afterword.api.context import Context
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
-from afterword.memories.lookup import MemoryRequest, existing_memory
+from afterword.memories.lookup import MemoryRequest, existing_memory, memory_or_event_id
 from afterword.memories.read_counts import ReadCounter
 from afterword.model.errors import NotFound
 from afterword.model.event import Event
@@ -29,10 +29,11 @@ def read(context: Context, request: ReadRequest, reads: ReadCounter) -> Memory |
 
 def read_item(context: Context, request: ReadRequest, reads: ReadCounter) -> Memory | Event:
     """Return the memory or the event with that id, and count a memory as read."""
-    if memory := context.store.memory(request.id):
+    id = memory_or_event_id(context, request.id)
+    if memory := context.store.memory(id):
         reads.count(memory.id, context.actor)
         return memory
-    events = context.store.events_by_id(request.id)
+    events = context.store.events_by_id(id)
     if len(events) > 1 and (project := project_to_read(context, request.project)):
         events = [event for event in events if event.project == project.id] or events
     if not events:

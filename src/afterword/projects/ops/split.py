@@ -12,6 +12,7 @@ from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
 from afterword.model.access import Access
 from afterword.model.errors import Invalid, NotFound
+from afterword.model.id_prefixes import Candidate, complete_id
 from afterword.model.memory import RETIRED
 from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Checkout, KnownCheckout, Project
@@ -118,17 +119,21 @@ def _with_requested(context: Context, request: SplitRequest, source: Project, da
     """Return the checkout's data together with the sessions and memories that the request names."""
     store = context.store
     sessions = {each.id: each for each in data.sessions}
-    for id in request.sessions:
+    origin = context.actor.origin
+    named = [
+        complete_id(id, map(Candidate.of, store.sessions_by_prefix(id, source.id)), origin) for id in request.sessions
+    ]
+    for id in named:
         if (session := store.session(source.id, id)) is None:
             raise NotFound(f"{source.name} has no session {id!r}.", fix="`afterword why ID` names a memory's.")
         sessions[id] = session
     memories = {each.id: each for each in data.memories}
-    memories |= {each.id: each for each in store.memories(source.id) if each.session in request.sessions}
+    memories |= {each.id: each for each in store.memories(source.id) if each.session in named}
     for id in request.memories:
-        memory = store.memory(id)
+        memory = store.memory(complete_id(id, map(Candidate.of, store.memories_by_prefix(id)), origin))
         if memory is None or memory.project != source.id:
             raise NotFound(f"{source.name} has no memory {id!r}.", fix="Find its id with a search.")
-        memories[id] = memory
+        memories[memory.id] = memory
     unplaced = [each for each in data.unplaced if each.id not in memories]
     return CheckoutData(list(sessions.values()), list(memories.values()), unplaced)
 

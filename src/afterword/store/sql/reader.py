@@ -1,6 +1,7 @@
 """A store's reads, limited to what one user may see. All come from the index."""
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -8,6 +9,7 @@ import msgspec
 
 from afterword.model.decay import Activity
 from afterword.model.event import Event
+from afterword.model.id_prefixes import MAX_MATCHES
 from afterword.model.memory import LIVE, Actor, LinkType, Memory, MemoryType, Repeat, Status
 from afterword.model.project import Project
 from afterword.model.session import Session
@@ -24,6 +26,7 @@ from afterword.store.sql.search_rows import MOVED, decode_memory
 
 # A session that lacks its page or its turns.
 SESSION_IS_WAITING = "unconsolidated OR events != derived"
+_ID_HAS_PREFIX = "id >= :first AND id < :beyond"
 
 
 class Reader:
@@ -187,6 +190,29 @@ class Reader:
         sql = f"SELECT project, data FROM memories WHERE id = :id AND {self._visible}"
         return next((decode_page(data).memory for data in self._across_projects(sql, id=memory)), None)
 
+    def memories_by_prefix(self, prefix: str, type: MemoryType | None = None) -> list[Memory]:
+        condition = f"{self._visible} AND +type = :type" if type else self._visible
+        return [decode_page(data).memory for data in self._by_prefix("memories", prefix, condition, type=type)]
+
+    def events_by_prefix(self, prefix: str) -> list[Event]:
+        return [decode_event(data) for data in self._by_prefix("events", prefix, f"+{self._own}")]
+
+    def sessions_by_prefix(self, prefix: str, project: str = "") -> list[Session]:
+        condition = f"{self._own} AND +project = :project" if project else self._own
+        return [decode_session(data) for data in self._by_prefix("sessions", prefix, condition, project=project)]
+
+    def _by_prefix(self, table: str, prefix: str, condition: str, **values: object) -> list[str]:
+        """Return the data of a table's first rows whose ids start with the prefix, and that meet the condition."""
+        # Hidden projects are left out before the limit, or their rows could crowd out the visible ones.
+        sql = f"""SELECT data FROM {table} WHERE {_ID_HAS_PREFIX} AND +project IN :projects AND {condition}
+                  ORDER BY id LIMIT {MAX_MATCHES}"""
+        projects = [project.id for project in self.projects()]
+        return self._column(sql, **_id_range(prefix), projects=projects, **values) if prefix and projects else []
+
+    def records_by_prefix(self, kind: type[C], prefix: str, project: str = "") -> list[C]:
+        sql = f"SELECT data FROM cards WHERE kind = :kind AND project = :project AND {_ID_HAS_PREFIX}"
+        return self._visible_records(kind, self._column(sql, kind=kind.kind(), project=project, **_id_range(prefix)))
+
     def curated_memories(self, project: str, at: datetime, limit: int) -> list[Memory]:
         sql = f"""SELECT data FROM memories WHERE project = :project AND live AND curated AND {self._visible}
                   AND (expires IS NULL OR expires > :at)
@@ -328,6 +354,11 @@ class Reader:
 
     def build(self) -> str:
         return self._column("SELECT build FROM state")[0]
+
+
+def _id_range(prefix: str) -> dict[str, str]:
+    """Return the parameters of `_ID_HAS_PREFIX`. An index finds a range, which it would not do for LIKE."""
+    return {"first": prefix, "beyond": prefix + chr(sys.maxunicode)}
 
 
 def from_timestamp(seconds: float) -> datetime:

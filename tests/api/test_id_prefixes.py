@@ -1,0 +1,107 @@
+"""The start of an id stands for the whole, among what the caller may see."""
+
+import pytest
+
+from afterword.access.ops import grants
+from afterword.board.ops import checkpoints, leases, signals, tasks
+from afterword.brief.ops import forget_item
+from afterword.episodes.ops import episodes, handoffs, why
+from afterword.memories.ops import edit, read
+from afterword.model.errors import ErrorCode, Invalid, NotFound
+from afterword.model.event import now
+from afterword.model.id_prefixes import MAX_MATCHES
+from afterword.model.memory import AGENT, PERSON, Memory
+from afterword.purge.ops import purge
+from afterword.sessions.ops import timeline
+
+pytestmark = pytest.mark.contract
+
+
+def save(inside, ids, project=""):
+    """Store memories with these ids."""
+    project = inside.remember("The shop sells tea.", project=project).project
+    fields = {"project": project, "created": now()}
+    memories = [Memory(id=id, title=f"Note {id}", text=f"Note {id}", **fields) for id in ids]
+    inside.store.unrestricted.commit(memories, PERSON)
+
+
+def test_a_memory_is_read_changed_linked_and_forgotten_by_its_prefix(inside):
+    save(inside, ["zeta00000001", "zone00000002"])
+
+    assert inside.do(read.read, id="ze").id == "zeta00000001"
+    assert inside.do(why.why_anything, id="zo").memory.id == "zone00000002"
+    assert inside.do(edit.edit, id="ze", text="Changed.").id == "zeta00000001"
+    assert inside.remember("Linked.", links=[{"type": "relates-to", "to": "zo"}]).links[0].to == "zone00000002"
+    assert inside.do(forget_item, id="zon").id == "zone00000002"
+    for id in ("", "z_", "z%", "eta"):
+        with pytest.raises(NotFound):
+            inside.do(read.read, id=id)
+
+
+def test_an_ambiguous_prefix_lists_the_candidates_and_changes_nothing(inside):
+    save(inside, ["zeta00000001", "zone00000002"])
+
+    with pytest.raises(Invalid) as for_person:
+        inside.do(forget_item, id="z")
+    with pytest.raises(Invalid) as for_agent:
+        inside.do(read.read, id="z", actor=AGENT)
+
+    assert for_person.value.code is ErrorCode.AMBIGUOUS_ID
+    assert for_person.value.facts == {"candidates": ["zeta00000001", "zone00000002"]}
+    assert "  zone00000002  note  Note zone00000002" in str(for_person.value)
+    assert "zone00000002" in str(for_agent.value) and "Note" not in str(for_agent.value)
+    assert {inside.store.memory(id).status for id in for_person.value.facts["candidates"]} == {"active"}
+
+
+def test_events_episodes_and_sessions_are_found_by_their_prefixes(inside):
+    session = inside.session("walrus-1")
+    prompt = {"session_id": session.id, "cwd": str(inside.repo), "prompt": "Finish the CSV export"}
+    inside.hook("claude-code", "UserPromptSubmit", prompt, id="q0123456789")
+    session.edit("export.py")
+    [episode] = inside.do(episodes.list_episodes).episodes
+
+    assert inside.do(read.read, id=episode.id[:-3]).text == "Finish the CSV export"
+    for id in (episode.id[:2], "wal"):
+        assert "Finish the CSV export" in inside.do(handoffs.handoff, session=id).context
+    assert inside.do(timeline.timeline, session="wal") == inside.do(timeline.timeline, session="walrus-1")
+    assert inside.do(episodes.change_episode, id=episode.id[:1], status="done").id == episode.id
+    elsewhere = inside.do(episodes.change_episode, id=episode.id[:-3], status="open", folder=inside.home.root)
+    assert elsewhere.id == episode.id
+
+
+def test_a_purge_shows_what_a_prefix_means_and_acts_only_on_the_whole_id(inside):
+    for id in ("run-1", "run-10"):
+        inside.session(id).prompt(f"Look into {id}")
+
+    with pytest.raises(Invalid, match="Several ids"):
+        inside.do(purge, what="session", session="run", dry_run=True)
+    inside.do(purge, what="session", session="run-1")
+    with pytest.raises(Invalid, match="only the start of the id run-10"):
+        inside.do(purge, what="session", session="run-1")
+
+    assert inside.do(purge, what="session", session="run", dry_run=True).session == "run-10"
+    assert (len(inside.events("run-1")), len(inside.events("run-10"))) == (0, 1)
+
+
+def test_the_board_takes_prefixes_and_stores_whole_ids(inside):
+    first = inside.do(tasks.add_task, title="Write it")
+    gate = inside.do(checkpoints.add_checkpoint, title="CI", tasks=[first.id[:4], first.id])
+    second = inside.do(tasks.add_task, title="Ship it", needs=[first.id[:4]], gates=["c"])
+    signal = inside.do(signals.send_signal, text="Hello")
+
+    assert (list(second.needs), list(second.gates)) == ([first.id], [gate.id])
+    assert inside.do(checkpoints.resolve_checkpoint, id=gate.id[:3], passed=True).id == gate.id
+    assert inside.do(leases.take_lease, resource=first.id[:-1]).resource == first.id
+    assert inside.do(tasks.finish_task, id=first.id[:-1]).id == first.id
+    assert inside.do(signals.send_signal, text="Hi", reply_to=signal.id[:3]).thread == signal.id
+    with pytest.raises(Invalid, match="Ship it"):
+        inside.do(tasks.read_task, id="t")
+
+
+def test_what_a_user_may_not_see_is_no_candidate_and_hides_none(server):
+    ann, _ = server.user("ann"), server.user("bob")
+    save(server, [f"za{number:010}" for number in range(MAX_MATCHES + 1)], project="secret")
+    save(server, ["zone00000002"], project="open")
+    server.do(grants.access, project="secret", grants={"bob": "member"})
+
+    assert ann.send("GET", "/v1/memories/z")[1]["id"] == "zone00000002"
