@@ -4,12 +4,13 @@ It reads only the local store, and never calls an upstream server.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from afterword.board import inbox
 from afterword.board.resources import comparable, covers
+from afterword.brief.rendered import Piece, cut_into_parts
 from afterword.brief.reply import RecordedCall
 from afterword.memories.render import describe_origin
 from afterword.model.board import Lease, Signal, Worker
@@ -18,13 +19,17 @@ from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.session import Hinting, Session
 from afterword.model.sharing import UPSTREAM_OWNER
 from afterword.model.shown import ShownKind
+from afterword.model.telling import Part, PartKind, Telling, TellingKind, text_of
 from afterword.store.protocol import ScopedStore, SystemStore
 from afterword.text.fence import fenced
+from afterword.text.items import Source
 from afterword.text.packing import estimate_tokens
 from afterword.text.strings import ago, clip, code
 
 _LEASES_HEADING = "## Leased to another"
 _SIGNALS_HEADING = "## Signals"
+_LEASE_WHY = "The agent changed a file that another had leased."
+_SIGNAL_WHY = "This signal on the board was for the session, and unread."
 _MAX_HANDLED_MARKS = 2000
 _MAX_WORKTREES = 256
 # By project and session.
@@ -52,7 +57,10 @@ class BoardNotices:
         if not call.wants_text:
             return ""
         edited = [path for event in call.events if _has_written(event) for path in event.files]
-        notices = _SessionNotices(self._system.unrestricted, call.owners_store, call.project, call.session_id, now())
+        tellings = partial(call.tellings, TellingKind.NOTICE)
+        notices = _SessionNotices(
+            self._system.unrestricted, call.owners_store, call.project, call.session_id, now(), tellings
+        )
         is_tool = call.kind is Kind.TOOL
         return notices.deliver(
             call.context.actor, budget_bytes, edited=edited, subagent=call.subagent, skip_handled=is_tool
@@ -69,8 +77,16 @@ def _has_written(event: Event) -> bool:
 class _SessionNotices:
     """One session's notices at one moment. Each has a mark, which the session keeps once it was shown."""
 
-    def __init__(self, unrestricted: ScopedStore, store: ScopedStore, project: str, session: str, at: datetime) -> None:
-        self._unrestricted, self._store = unrestricted, store
+    def __init__(
+        self,
+        unrestricted: ScopedStore,
+        store: ScopedStore,
+        project: str,
+        session: str,
+        at: datetime,
+        tellings: Callable[[Sequence[Part]], list[Telling]],
+    ) -> None:
+        self._unrestricted, self._store, self._tellings = unrestricted, store, tellings
         self._project, self._session, self._at = project, session, at
 
     def deliver(
@@ -96,16 +112,25 @@ class _SessionNotices:
             me = inbox.Recipient(self._store.visibility.name_in(self._project), actor.role, holders, session.id)
             unread = {ShownKind.SIGNAL.mark(signal.id): signal for signal in self._unread(me, session, signals, actor)}
             lines = {
-                mark: (_LEASES_HEADING, self._lease_line(me, lease, path))
+                mark: (
+                    _LEASES_HEADING,
+                    (self._lease_line(me, lease, path), Source(PartKind.NOTICE, lease.id, _LEASE_WHY)),
+                )
                 for mark, (lease, path) in leased.items()
                 if not me.holds(lease) and mark not in session.shown
             }
             lines |= {
-                mark: (_SIGNALS_HEADING, _signal_line(signal, me.user, self._at)) for mark, signal in unread.items()
+                mark: (
+                    _SIGNALS_HEADING,
+                    (_signal_line(signal, me.user, self._at), Source(PartKind.NOTICE, signal.id, _SIGNAL_WHY)),
+                )
+                for mark, signal in unread.items()
             }
-            text, shown = _fit_lines(lines, budget_bytes)
+            parts, shown = _fit_lines(lines, budget_bytes)
+            text = text_of(parts)
             if shown:
-                self._store.commit([Hinting(session.project, session.id, shown, estimate_tokens(text))], actor)
+                hinting = Hinting(session.project, session.id, shown, estimate_tokens(text))
+                self._store.commit([hinting, *self._tellings(parts)], actor)
                 read = [unread[mark].id for mark in shown if mark in unread]
                 inbox.mark_read(self._store, self._project, _reader_ids(actor, me), read, signals, actor)
             if len(handled) > _MAX_HANDLED_MARKS:
@@ -186,21 +211,22 @@ def _reader_ids(actor: Actor, me: inbox.Recipient) -> list[str]:
     return [inbox.reader_id(actor.user, holder) for holder in me.holders]
 
 
-def _fit_lines(lines: dict[str, tuple[str, str]], budget_bytes: int) -> tuple[str, tuple[str, ...]]:
+def _fit_lines(lines: Mapping[str, tuple[str, Piece]], budget_bytes: int) -> tuple[tuple[Part, ...], tuple[str, ...]]:
     """Return as many whole lines as fit, in order and fenced, and their marks.
 
     `lines` has a heading and a line for each mark.
     """
-    body: list[str] = []
+    body: list[Piece] = []
     text, marks = "", []
     for mark, (heading, line) in lines.items():
-        body += [line] if heading in body else [heading, line]
-        longer = fenced("\n".join(body))
+        added = [line] if (heading, None) in body else [(heading, None), line]
+        longer = fenced("\n".join(each for each, _ in body + added))
         if len(longer.encode()) > budget_bytes:
             break
         text = longer
+        body += added
         marks.append(mark)
-    return text, tuple(marks)
+    return cut_into_parts(text, body), tuple(marks)
 
 
 @lru_cache(maxsize=256)

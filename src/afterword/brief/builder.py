@@ -9,7 +9,9 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from afterword.brief.handoff_sources import with_senders_source, with_sources
 from afterword.brief.recipient import Recipient
+from afterword.brief.rendered import RenderedContext, memory_source, render_items
 from afterword.embeddings.service import EmbeddingService
 from afterword.episodes.handoffs import Handoff
 from afterword.episodes.render import handoff_items, sent_handoff_items
@@ -79,14 +81,6 @@ def _search_pool(project: str) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(4, "searching")
 
 
-class RenderedContext(NamedTuple):
-    """Text for an agent, with the ids of what it shows."""
-
-    text: str
-    # The entries for `Session.shown`.
-    shown: tuple[str, ...] = ()
-
-
 @dataclass(frozen=True)
 class BriefBuilder:
     """Builds briefs and hints for one caller and project, as of one moment."""
@@ -128,7 +122,8 @@ class BriefBuilder:
         related = self.start_search(lambda: self._find_related(handoff, branch)) if has_a_choice else None
         items = list(self._pinned_items(pinned, budget_bytes // 2 if handoff or sent_handoff else budget_bytes))
         if sent_handoff:
-            items += sent_handoff_items(sent_handoff, self.at, budget_bytes // 2 if handoff else budget_bytes)
+            sent = sent_handoff_items(sent_handoff, self.at, budget_bytes // 2 if handoff else budget_bytes)
+            items += with_senders_source(sent, sent_handoff)
         handoff_place = len(items)
         strongest = self._strongest(most_important)
         last = [
@@ -136,18 +131,23 @@ class BriefBuilder:
             *self._profile_items(),
             *personal_items(self.store, self.settings, self.project, self.at, self.recipient),
         ]
-        others = self._by_heading(related() if related else [], strongest, self._newest_native(), budget_bytes)
+        candidates = _candidates(related() if related else [], strongest, self._newest_native())
+        others = self._by_heading([each.memory for each in candidates.values()], budget_bytes)
         for heading, memories in others.items():
             for position, (memory, line) in enumerate(zip(memories, self.lines(memories), strict=True)):
                 # A lesson comes back when its command fails, and a habit is seldom worth a handoff's room.
                 is_derived = handoff is not None and memory.origin is Origin.TOOL and not memory.edited_by_hand
                 rank = Rank.IMPORTANT if position < _SECTIONS[heading][1] and not is_derived else Rank.USEFUL
-                items.append(Item(heading, line, Rank.BACKGROUND if heading == _OTHER_FOLDERS else rank, memory.id))
+                rank = Rank.BACKGROUND if heading == _OTHER_FOLDERS else rank
+                source = memory_source(memory, candidates[memory.id].why)
+                items.append(Item(heading, line, rank, memory.id, source=source))
         items += last
         if handoff:
             room = _room_for_handoff(items, budget_bytes - FENCE_BYTES)
-            items[handoff_place:handoff_place] = handoff_items(handoff, self.at, room, reader=reader)
-        return RenderedContext(*pack(items, budget_bytes))
+            items[handoff_place:handoff_place] = with_sources(
+                handoff_items(handoff, self.at, room, reader=reader), handoff
+            )
+        return render_items(items, budget_bytes)
 
     def context(self, query: str, budget_tokens: int) -> str:
         """Return the pinned memories, then the passages that answer the query best."""
@@ -241,24 +241,21 @@ class BriefBuilder:
         newest = self.store.memories_by_key(self.project, keys, self.at, _NEWEST_NATIVE)
         return [memory for memory in newest if memory.status is Status.ACTIVE]
 
-    def _by_heading(
-        self, related: list[Memory], strongest: list[Memory], native: list[Memory], budget_bytes: int
-    ) -> dict[str, list[Memory]]:
+    def _by_heading(self, memories: list[Memory], budget_bytes: int) -> dict[str, list[Memory]]:
         """Return the memories to show under each heading.
 
         Each heading has a share of its own, so that a run of one kind does not push out the rest.
         """
         profile = profile_id(self.project)
-        leading = [each for each in strongest if each.type not in _HEADINGS and (each.key or each.importance > 0.5)]
         chosen: dict[str, list[Memory]] = {heading: [] for heading in _SECTIONS}
-        in_order = (*native, *related[:_FIRST_RELATED], *leading[:_MAX_LEADING], *related, *strongest)
-        unique = {each.id: each for each in in_order if not (each.pinned or each.slot) and each.id != profile}
-        candidates = self.new_to_recipient(unique.values())
+        candidates = self.new_to_recipient(
+            each for each in memories if not (each.pinned or each.slot) and each.id != profile
+        )
         surplus = self._beyond_repository_share(candidates, int(budget_bytes * _REPOSITORY_SHARE))
         for memory in candidates:
             if memory.id not in surplus:
                 chosen[self._heading(memory)].append(memory)
-        return {heading: memories[: _SECTIONS[heading][0]] for heading, memories in chosen.items()}
+        return {heading: own[: _SECTIONS[heading][0]] for heading, own in chosen.items()}
 
     def _heading(self, memory: Memory) -> str:
         if native_agent(memory):
@@ -294,7 +291,16 @@ class BriefBuilder:
         memories = self.store.curated_memories(team, self.at, _MAX_TEAM_MEMORIES) if team else []
         memories = self.new_to_recipient(memories)
         # Their anchors are in no one repository.
-        return [Item(_TEAM, memory_line(each), Rank.IMPORTANT if each.pinned else Rank.USEFUL) for each in memories]
+        why = "It is among the most important memories of the whole team."
+        return [
+            Item(
+                _TEAM,
+                memory_line(each),
+                Rank.IMPORTANT if each.pinned else Rank.USEFUL,
+                source=memory_source(each, why),
+            )
+            for each in memories
+        ]
 
     def _profile_items(self) -> list[Item]:
         page = self.store.memory(profile_id(self.project))
@@ -302,7 +308,8 @@ class BriefBuilder:
             return []
         is_derived = page.origin is Origin.TOOL and not page.edited_by_hand
         source = f"{ORIGINS[page.origin]}, id {page.id}" if is_derived else provenance(page)
-        return [Item(f"Project profile ({source})", page.text, Rank.USEFUL)]
+        why = "It is the project's profile, which every brief has if there is room."
+        return [Item(f"Project profile ({source})", page.text, Rank.USEFUL, source=memory_source(page, why))]
 
     def _find_related(self, handoff: Handoff | None, branch: str) -> list[Memory]:
         """Search for the memories that bear on the handoff and the branch's name."""
@@ -334,7 +341,9 @@ class BriefBuilder:
             max_length = budget_bytes if fits else MAX_MEMORY_CHARS // 4
             line = memory_line(memory, max_length, warnings[memory.id], folders_said_in(self.store, memory))
             budget_bytes -= len(line.encode())
-            yield Item("Pinned", line, Rank.ESSENTIAL if budget_bytes > 0 or memory.slot else Rank.IMPORTANT, memory.id)
+            rank = Rank.ESSENTIAL if budget_bytes > 0 or memory.slot else Rank.IMPORTANT
+            why = "It is a slot, and those are in every brief." if memory.slot else "It is pinned."
+            yield Item("Pinned", line, rank, memory.id, source=memory_source(memory, why))
 
     def lines(self, memories: list[Memory]) -> list[str]:
         """Return a line for each memory, with its warnings."""
@@ -343,6 +352,29 @@ class BriefBuilder:
             memory_line(each, warnings=warnings[each.id], said_in=folders_said_in(self.store, each))
             for each in memories
         ]
+
+
+class _Candidate(NamedTuple):
+    memory: Memory
+    why: str
+
+
+def _candidates(related: list[Memory], strongest: list[Memory], native: list[Memory]) -> dict[str, _Candidate]:
+    """Return the memories that a brief may show, by id, in the order in which they get a place."""
+    leading = [each for each in strongest if each.type not in _HEADINGS and (each.key or each.importance > 0.5)]
+    found = "A search for the handoff's subject and the branch's name found it."
+    groups = [
+        (native, "It is among the newest notes in another agent's own memory."),
+        (related[:_FIRST_RELATED], found),
+        (leading[:_MAX_LEADING], "It has a key, or more than the usual importance."),
+        (related, found),
+        (strongest, "There was room, which goes to memories by their importance, confidence and recent use."),
+    ]
+    candidates: dict[str, _Candidate] = {}
+    for memories, why in groups:
+        for memory in memories:
+            candidates.setdefault(memory.id, _Candidate(memory, why))
+    return candidates
 
 
 def _room_for_handoff(others: list[Item], budget_bytes: int) -> int:
@@ -366,4 +398,7 @@ def personal_items(
     memories = personal_profile(store, at, outside=project) if settings.personal_profile else []
     dismissed = dismissed_memories(store) if memories else set()
     wanted = [memory for memory in memories if memory.id not in dismissed and not recipient.has(memory)]
-    return [Item(heading, memory_line(memory), Rank.USEFUL) for memory in wanted]
+    why = (
+        "You stated this preference for all projects, or in two others. The setting `personal_profile` brings it here."
+    )
+    return [Item(heading, memory_line(memory), Rank.USEFUL, source=memory_source(memory, why)) for memory in wanted]

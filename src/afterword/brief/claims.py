@@ -2,15 +2,19 @@
 
 from afterword import agents
 from afterword.api.dependencies import Upstream
-from afterword.brief.builder import RenderedContext
+from afterword.brief.rendered import RenderedContext, notice
 from afterword.brief.reply import RecordedCall, join_lines
 from afterword.episodes import sent_handoffs
 from afterword.episodes.handoffs import claim_handoff
 from afterword.model.event import Kind, now
 from afterword.model.session import Briefing, Session
 from afterword.model.shown import ShownKind
+from afterword.model.telling import TellingKind, Undelivered
+from afterword.store.protocol import Record
 from afterword.text.fence import fenced
 from afterword.text.strings import ago
+
+_WHY = "Another session claimed the handoff before this one did."
 
 
 class HandoffClaims:
@@ -30,15 +34,23 @@ class HandoffClaims:
             return ""
         return join_lines(self.claim_offered(call, session), _claim_sent(call, session))
 
-    def claim_offered(self, call: RecordedCall, session: Session) -> str:
-        """Claim the handoff that the session's brief offered. Return a warning if another session has it."""
+    def claim_offered(self, call: RecordedCall, session: Session, *, replaces_brief: bool = False) -> str:
+        """Claim the handoff that the session's brief offered. Return a warning if another session has it.
+
+        With `replaces_brief`, the brief was made for this same call, and the agent gets the warning in its place.
+        """
         if (holder := claim_handoff(call.owners_store, session, call.context.actor)) is None:
             return ""
-        call.owners_store.commit([Briefing(session.project, session.id)], call.context.actor)
-        return fenced(
+        warning = fenced(
             f"The handoff shown when this session started has been taken by {agents.agent_label(holder.agent)} "
             f"(session {holder.id}, last active {ago(holder.last_active, now())}), which may be working on it now."
         )
+        records: list[Record] = [Briefing(session.project, session.id)]
+        if replaces_brief:
+            records.append(Undelivered(session.project, session.id, call.id))
+        records += call.tellings(TellingKind.NOTICE, [notice(warning, _WHY)])
+        call.owners_store.commit(records, call.context.actor)
+        return warning
 
 
 def _claim_sent(call: RecordedCall, session: Session) -> str:
@@ -50,5 +62,5 @@ def _claim_sent(call: RecordedCall, session: Session) -> str:
             warning = (
                 f"The handoff from {sent.giver} has been taken by session {sent.taker}, which may be working on it now."
             )
-            return call.record_hint(RenderedContext(fenced(warning), (lost,)))
+            return call.record_hint(RenderedContext((notice(fenced(warning), _WHY),), (lost,)), TellingKind.NOTICE)
     return ""

@@ -10,7 +10,8 @@ from afterword.brief.claims import HandoffClaims
 from afterword.brief.prompt_hints import hints_for_prompt, hints_for_subagent, prepare_hints
 from afterword.brief.quotes import Quoter
 from afterword.brief.recipient import Recipient
-from afterword.brief.reply import RecordedCall, bytes_left, join_lines
+from afterword.brief.rendered import notice
+from afterword.brief.reply import RecordedCall, bytes_left
 from afterword.brief.tool_hints import hints_for_tool_call
 from afterword.embeddings.service import EmbeddingService
 from afterword.episodes import sent_handoffs
@@ -22,6 +23,7 @@ from afterword.model.event import Kind, Outcome, now
 from afterword.model.project import Checkout
 from afterword.model.session import Briefing, Session
 from afterword.model.shown import ShownKind
+from afterword.model.telling import Part, TellingKind, text_of
 from afterword.projects.registry import find_project
 from afterword.sessions.file_history import touched_files
 from afterword.sessions.turn_logs import TurnLogs
@@ -72,11 +74,10 @@ class SessionBrief:
         if session.briefed and not is_new_start and not self._is_outdated(call, session):
             return ""
         launch = launches.claim_for_session(call.context.data_dir, session.agent, session.worktree, session.id)
-        text = self._record_brief(call, session, launch.episode, budget_bytes)
-        text = _with_history_file(text, launch.history_file, budget_bytes)
+        text = self._record_brief(call, session, launch.episode, launch.history_file, budget_bytes)
         if call.kind is not Kind.START and (briefed := call.session()):
             # A handoff that another session has taken meanwhile must not be shown at all.
-            return self._claims.claim_offered(call, briefed) or text
+            return self._claims.claim_offered(call, briefed, replaces_brief=True) or text
         return text
 
     def without_writing(self, context: Context, checkout: Checkout, budget_bytes: int) -> str:
@@ -88,15 +89,17 @@ class SessionBrief:
         tokens = _brief_tokens(context, budget_bytes)
         return builder.brief(handoff, None, branch=checkout.branch, budget_tokens=tokens).text
 
-    def _record_brief(self, call: RecordedCall, session: Session, episode: str, budget_bytes: int) -> str:
-        """Build the brief, store what it shows, and return its text. `episode` is one that the person named."""
+    def _record_brief(
+        self, call: RecordedCall, session: Session, episode: str, history_file: Path | None, budget_bytes: int
+    ) -> str:
+        """Build the brief, store it and what it shows, and return its text. `episode` is one that the person named."""
         context = call.context
         # A session that resumes, or was compacted, gets its own state back and claims nothing.
         earlier_prompts = session.prompts if call.kind is Kind.START else session.prompts - 1
         sent = sent_handoffs.offered_to(context.store, session.project, session.id, now())
         location = Location.of(call.checkout) if call.checkout.root == session.worktree else Location()
         if earlier_prompts > 0:
-            handoff = self._handoffs.for_session(call.owners_store, session, location, now())
+            handoff = self._handoffs.for_resumed_session(call.owners_store, session, location, now())
             sent = sent if sent and sent.taker else None
         elif episode:
             handoff = self._handoffs.for_named_episode(context.store, session.project, episode, location, now())
@@ -110,9 +113,11 @@ class SessionBrief:
         shown = (*brief.shown, ShownKind.SENT_HANDOFF.mark(sent.id)) if sent else brief.shown
         shown = (*shown, *_quoted_in(brief.text, handoff)) if handoff else shown
         offer = handoff.offer if handoff else None
-        briefing = Briefing(session.project, session.id, offer, shown=shown, tokens=estimate_tokens(brief.text))
-        call.owners_store.commit([briefing], context.actor)
-        return brief.text
+        parts = _with_history_file(brief.parts, history_file, budget_bytes)
+        text = text_of(parts)
+        briefing = Briefing(session.project, session.id, offer, shown=shown, tokens=estimate_tokens(text))
+        call.owners_store.commit([briefing, *call.tellings(TellingKind.BRIEF, parts)], context.actor)
+        return text
 
     def _choose_handoff(self, context: Context, project: str, checkout: Checkout, reader: str) -> Handoff | None:
         return self._handoffs.for_new_session(context.store, project, Location.of(checkout), now(), reader)
@@ -176,9 +181,11 @@ def _quoted_in(brief: str, handoff: Handoff) -> list[str]:
     return list(map(ShownKind.IN_BRIEF.mark, events))
 
 
-def _with_history_file(brief: str, path: Path | None, budget_bytes: int) -> str:
+def _with_history_file(brief: tuple[Part, ...], path: Path | None, budget_bytes: int) -> tuple[Part, ...]:
     """Return the brief, with the place of the history file for a session that `afterword run` started."""
     if path is None:
         return brief
     note = fenced(f"The earlier conversation, with more detail than a handoff has, is in {path} (newest last).")
-    return join_lines(brief, note) if len(note.encode()) <= bytes_left(brief, budget_bytes) else brief
+    if len(note.encode()) > bytes_left(text_of(brief), budget_bytes):
+        return brief
+    return *brief, notice(note, "You started the session with `afterword run` or `afterword continue`.")

@@ -74,6 +74,7 @@ class _Candidate(NamedTuple):
     """The words to quote from one passage."""
 
     score: float
+    evidence: float
     event: Event
     turn: int
     text: str
@@ -100,12 +101,20 @@ def findings_for(quoter: Quoter, topic: Topic, embedded: Embedded, threshold: fl
     # With the dismissed ones first, their copies in other events count as repeats.
     standing.sort(key=lambda each: each.event.id not in quoter.dismissed)
     quotes = (
-        quoter.quote(each.event, each.text)
+        quoter.quote(each.event, each.text, _explain(each.evidence, threshold, topic))
         for each in _distinct(standing)[:_MAX_TRIED]
         if ShownKind.IN_BRIEF.mark(each.event.id) not in quoter.reader.shown
     )
     # Chosen before those of earlier hints are taken out, or each repeat of a prompt would bring weaker ones.
     return [each for each in islice(filter(None, quotes), MAX_FINDINGS) if not quoter.has_seen(each.event.id)]
+
+
+def _explain(evidence: float, threshold: float, topic: Topic) -> str:
+    """Return why a passage with this evidence is quoted, for the person."""
+    opening = f"It is from an earlier turn that matches {topic.name}, with a score of {evidence:.2f}."
+    if evidence >= threshold:
+        return f"{opening} A hint needs {threshold:g} (`hint_threshold`)."
+    return f"{opening} That was near enough to a better match, which had the {threshold:g} that a hint needs."
 
 
 def match(corpus: Corpus, topic: Topic, embedded: Embedded, reader: str, at: datetime) -> list[Match]:
@@ -181,7 +190,9 @@ def _candidates(matches: Sequence[Match], topic: Topic) -> list[_Candidate]:
             break
         if isinstance(event, Event) and may_hold_findings(event) and (texts := list(_statements(text))):
             start = texts.index(best := max(texts, key=worth))
-            candidates.append(_Candidate(evidence + _TELLING * weigh(best), event, turn, " ".join(texts[start:])))
+            candidates.append(
+                _Candidate(evidence + _TELLING * weigh(best), evidence, event, turn, " ".join(texts[start:]))
+            )
     return sorted(candidates, key=lambda each: each.score, reverse=True)
 
 

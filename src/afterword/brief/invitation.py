@@ -1,7 +1,7 @@
 """Invites the agent to save a standing rule, when a prompt looks like a correction."""
 
 from afterword.agents import AGENTS
-from afterword.brief.builder import RenderedContext
+from afterword.brief.rendered import RenderedContext, notice
 from afterword.brief.reply import RecordedCall
 from afterword.learning import signs
 from afterword.learning.instructions import find_instructions
@@ -9,10 +9,15 @@ from afterword.learning.messages import Message, Occasion, messages_in
 from afterword.model.event import Event, Kind
 from afterword.model.shown import ShownKind
 from afterword.model.speaker import is_typed_prompt
+from afterword.model.telling import TellingKind
 
 INVITATION = (
     "Afterword: if the user's last message states a rule that should outlast this task, save it with Afterword's "
     "`remember` tool (type preference, source explicit), quoting their words; if not, ignore this line."
+)
+_WHY = (
+    "Your prompt looked like a correction, and Afterword found no rule in it by itself. A session is asked once; "
+    "the setting `ask_for_rules` turns that off."
 )
 # What the agent last did is read only from a session of up to this many events, so that the hook stays quick.
 _MAX_EVENTS_READ = 2000
@@ -38,7 +43,7 @@ class RuleInvitation:
         events = call.owners_store.events(call.project, call.session_id) if session.events <= _MAX_EVENTS_READ else []
         if not _looks_like_a_correction(_as_message(prompt, events)):
             return ""
-        return call.record_hint(RenderedContext(INVITATION, (_MARK,)))
+        return call.record_hint(RenderedContext((notice(INVITATION, _WHY),), (_MARK,)), TellingKind.NOTICE)
 
 
 def _as_message(prompt: Event, events: list[Event]) -> Message:

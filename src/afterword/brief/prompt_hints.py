@@ -6,17 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from afterword import agents
-from afterword.brief.builder import MAX_TOPIC_CHARS, BriefBuilder, RenderedContext
+from afterword.brief.builder import MAX_TOPIC_CHARS, BriefBuilder
 from afterword.brief.finding_matches import findings_for
 from afterword.brief.memory_matches import memories_for_prompt
 from afterword.brief.quotes import Quoter
+from afterword.brief.rendered import RenderedContext, memory_source, render_items
 from afterword.brief.topics import Topic, topic_of, topic_so_far
 from afterword.model.event import Event
+from afterword.model.memory import Memory
 from afterword.model.shown import ShownKind
 from afterword.model.vectors import Vector
 from afterword.sessions.turns import Turn
 from afterword.text.items import Item, Rank
-from afterword.text.packing import pack, size_in_bytes
+from afterword.text.packing import size_in_bytes
 from afterword.text.strings import clip
 
 _MEMORIES, _FINDINGS = "Memories that may bear on this", "From earlier work that may bear on this"
@@ -47,22 +49,25 @@ def hints_for_prompt(builder: BriefBuilder, quoter: Quoter, prompt: Event, budge
         topic = topic_of(prompt.text, earlier_turns, is_first=not (session.used_tools or session.replied))
         return _items(builder, quoter, topic, budget_bytes)
 
-    return RenderedContext(*pack(builder.start_search(find)(), budget_bytes))
+    return render_items(builder.start_search(find)(), budget_bytes)
 
 
 def hints_for_subagent(builder: BriefBuilder, quoter: Quoter, subagent: str, budget_bytes: int) -> RenderedContext:
     """Return what bears on a subagent's task or, if that is not known, on its session's. It gets this once."""
     session, mark = quoter.reader, ShownKind.SUBAGENT.mark(subagent)
     if mark in session.shown:
-        return RenderedContext("")
+        return RenderedContext()
 
     def find() -> list[Item]:
         agent = agents.AGENTS.get(session.agent)
         task = agent.subagent_task(session.transcript, subagent) if agent else ""
-        topic = topic_of(task, list, is_first=True) if task else topic_so_far(quoter.logs.of(session).turns)
+        if task:
+            topic = topic_of(task, list, is_first=True)._replace(name="the subagent's task")
+        else:
+            topic = topic_so_far(quoter.logs.of(session).turns)
         return _items(builder, quoter.afresh(), topic, budget_bytes)
 
-    return RenderedContext(pack(builder.start_search(find)(), budget_bytes).text, (mark,))
+    return render_items(builder.start_search(find)(), budget_bytes)._replace(shown=(mark,))
 
 
 def _items(builder: BriefBuilder, quoter: Quoter, topic: Topic, budget_bytes: int) -> list[Item]:
@@ -72,16 +77,21 @@ def _items(builder: BriefBuilder, quoter: Quoter, topic: Topic, budget_bytes: in
     needs_vector = may_match or (topic.terms and topic.is_english)
     vector = _embedding_pool.submit(builder.embedding.query, text if needs_vector else "", for_a_hook=True)
     quotes = findings_for(quoter, topic, vector.result, builder.settings.hint_threshold, builder.at)
-    items = _memory_items(builder, text, vector.result(), quoter.reader.shown) if may_match else []
+    items = _memory_items(builder, topic._replace(text=text), vector.result(), quoter.reader.shown) if may_match else []
     # Decisions get reversed, so the last word comes first.
     latest = sorted(quotes[: builder.settings.hints], key=lambda each: each.event.order, reverse=True)
-    return quoter.items(_FINDINGS, latest, budget_bytes - size_in_bytes(items)) + items
+    return quoter.items(_FINDINGS, latest, budget_bytes - size_in_bytes(items), topic) + items
 
 
-def _memory_items(builder: BriefBuilder, text: str, vector: Vector | None, shown: Container[str]) -> list[Item]:
+def _memory_items(builder: BriefBuilder, topic: Topic, vector: Vector | None, shown: Container[str]) -> list[Item]:
     found = memories_for_prompt(
-        builder.store, builder.project, text, vector, limit=builder.settings.hints, shown=shown, at=builder.at
+        builder.store, builder.project, topic.text, vector, limit=builder.settings.hints, shown=shown, at=builder.at
     )
     found = builder.new_to_recipient(found)
-    lines = zip(found, builder.lines(found), strict=True)
-    return [Item(_MEMORIES, line, Rank.ESSENTIAL, memory.id) for memory, line in lines]
+    why = f"It matches {topic.name}, by {'words and meaning together' if vector else 'its words'}."
+
+    def item(memory: Memory, line: str) -> Item:
+        matched = [word for word in topic.words_in(memory.text) if word in line]
+        return Item(_MEMORIES, line, Rank.ESSENTIAL, memory.id, source=memory_source(memory, why, matched))
+
+    return list(map(item, found, builder.lines(found)))

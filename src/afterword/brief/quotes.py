@@ -9,12 +9,14 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
+from afterword.brief.topics import Topic
 from afterword.episodes.git_checks import LoggedCommit, own_hashes, read_log
 from afterword.model.dismissal import Reason
 from afterword.model.event import Action, Event, Kind, Outcome, now
 from afterword.model.session import Session
 from afterword.model.shown import ShownKind
 from afterword.model.speaker import apply_amendments
+from afterword.model.telling import PartKind
 from afterword.sessions.dismissals import dismissed_findings
 from afterword.sessions.subjects import distinctive_files
 from afterword.sessions.turn_log import TurnLog
@@ -22,7 +24,7 @@ from afterword.sessions.turn_logs import TurnLogs
 from afterword.sessions.turns import Turn
 from afterword.store.protocol import ScopedStore
 from afterword.text import prose
-from afterword.text.items import Item, Rank
+from afterword.text.items import Item, Rank, Source
 from afterword.text.packing import FENCE_BYTES, heading_bytes
 from afterword.text.strings import clip, code
 
@@ -46,6 +48,8 @@ class Quote:
     event: Event
     text: str
     log: TurnLog
+    # Why it was chosen, for the person.
+    why: str
 
     @property
     def turn(self) -> Turn | None:
@@ -80,11 +84,11 @@ class Quoter:
         page = self.store.memory(other.page_id) if other else None
         return self.logs.of(other) if other and (page is None or page.is_live(now())) else None
 
-    def quote(self, event: Event, text: str) -> Quote | None:
+    def quote(self, event: Event, text: str, why: str) -> Quote | None:
         """Return the words as a quote, unless their event was dismissed or taken back."""
         if event.id in self.dismissed or (log := self.log_of(event.session)) is None:
             return None
-        return None if self._was_taken_back(event, log) else Quote(event, text, log)
+        return None if self._was_taken_back(event, log) else Quote(event, text, log, why)
 
     def has_seen(self, event: str) -> bool:
         """Return whether the reader's brief or an earlier hint has quoted the event."""
@@ -98,7 +102,9 @@ class Quoter:
         """Return the quoter for a subagent of the reader, which has seen nothing."""
         return Quoter(self.store, self.logs, replace(self.reader, shown=()), self.root)
 
-    def items(self, heading: str, quotes: Sequence[Quote], budget_bytes: int = MAX_HINT_BYTES) -> list[Item]:
+    def items(
+        self, heading: str, quotes: Sequence[Quote], budget_bytes: int = MAX_HINT_BYTES, topic: Topic | None = None
+    ) -> list[Item]:
         """Return the quotes as items that fit the budget, with their fence. Each says if its code has changed."""
         room = min(budget_bytes, MAX_HINT_BYTES) - FENCE_BYTES - heading_bytes(heading)
         frames = [(f"- {_source(quote.event, quote.text)}: “", f"”{note}") for quote, note in self._notes(quotes)]
@@ -109,10 +115,13 @@ class Quoter:
             share = min(room // (len(quotes) - done), _MAX_QUOTE_BYTES)
             texts[quote.event.id] = _clip_bytes(quote.text, max(share, _MIN_QUOTE_BYTES))
             room -= len(texts[quote.event.id].encode())
-        return [
-            Item(heading, start + texts[quote.event.id] + end, Rank.ESSENTIAL, ShownKind.FINDING.mark(quote.event.id))
-            for quote, (start, end) in zip(quotes, frames, strict=True)
-        ]
+        items = []
+        for quote, (start, end) in zip(quotes, frames, strict=True):
+            id, text = quote.event.id, texts[quote.event.id]
+            matched = topic.words_in(text) if topic else ()
+            source = Source(PartKind.FINDING, id, quote.why, matched, sessions=(quote.event.session,))
+            items.append(Item(heading, start + text + end, Rank.ESSENTIAL, ShownKind.FINDING.mark(id), source=source))
+        return items
 
     def _was_taken_back(self, event: Event, log: TurnLog) -> bool:
         if not log.has_amendments:

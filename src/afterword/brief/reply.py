@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from afterword.api.context import Context
-from afterword.brief.builder import RenderedContext
-from afterword.model.event import Event, Kind
+from afterword.brief.rendered import RenderedContext
+from afterword.model.event import Event, Kind, now
 from afterword.model.project import Checkout
 from afterword.model.session import Hinting, Session
+from afterword.model.telling import Part, Telling, TellingKind, text_of
 from afterword.projects.registry import project_root
 from afterword.store.protocol import ScopedStore
 from afterword.text.packing import MAX_BYTES, estimate_tokens
@@ -21,6 +22,7 @@ class RecordedCall:
     context: Context
     # Unlike the context's store, it is not limited to an isolated agent's role.
     owners_store: ScopedStore
+    id: str
     kind: Kind
     project: str
     session_id: str
@@ -45,12 +47,33 @@ class RecordedCall:
             return session.worktree
         return project_root(self.owners_store, session.project, self.checkout)
 
-    def record_hint(self, hint: RenderedContext) -> str:
-        """Store what a hint has shown to the session, and return its text."""
-        if hint.text or hint.shown:
+    def record_hint(self, hint: RenderedContext, kind: TellingKind = TellingKind.HINT) -> str:
+        """Store a hint, and what it has shown to the session. Return its text."""
+        if hint.parts or hint.shown:
             hinting = Hinting(self.project, self.session_id, hint.shown, estimate_tokens(hint.text))
-            self.owners_store.commit([hinting], self.context.actor)
+            self.owners_store.commit([hinting, *self.tellings(kind, hint.parts)], self.context.actor)
         return hint.text
+
+    def tellings(self, kind: TellingKind, parts: Sequence[Part]) -> list[Telling]:
+        """Return the record of a text for this reply, or none if the agent gets nothing.
+
+        Add it to a commit that is made anyway, so that the hook waits for no further flush.
+        """
+        if not (parts and self.wants_text):
+            return []
+        telling = Telling(
+            project=self.project,
+            session=self.session_id,
+            kind=kind,
+            time=now(),
+            call=self.id,
+            occasion=self.kind,
+            event=self.events[-1].id if self.events else "",
+            subagent=self.subagent,
+            tokens=estimate_tokens(text_of(parts)),
+            parts=tuple(parts),
+        )
+        return [telling]
 
 
 class Contributor(Protocol):

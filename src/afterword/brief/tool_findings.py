@@ -42,7 +42,9 @@ def finding_after_error(quoter: Quoter, error: str) -> Quote | None:
             if len(terms.intersection(subject_terms(each.text, 200))) >= _MIN_SHARED_TERMS
         ]
         if about:
-            return _best_quote(quoter, about)
+            return _best_quote(
+                quoter, about, "The same error came up in an earlier session, whose agent then said this."
+            )
     return None
 
 
@@ -55,16 +57,17 @@ def finding_on_file(quoter: Quoter, session: str, path: str) -> Quote | None:
     name = re.compile(rf"(?<![\w.-]){re.escape(PurePosixPath(path).name)}(?!\w)")
     named = [each for each in turn.findings if name.search(each.text)]
     # Whatever a turn found is about the file, if it changed no other.
-    return _best_quote(quoter, named or (turn.findings if turn.changed == [path] else []))
+    why = "The agent touched this file. The last other session to edit it said this as it did."
+    return _best_quote(quoter, named or (turn.findings if turn.changed == [path] else []), why)
 
 
-def _best_quote(quoter: Quoter, findings: Iterable[Finding]) -> Quote | None:
+def _best_quote(quoter: Quoter, findings: Iterable[Finding], why: str) -> Quote | None:
     """Return the finding that weighs most, unless it has been seen or may not be quoted."""
     best = max(findings, key=lambda each: each.weight, default=None)
     if best is None or quoter.has_seen(best.event):
         return None
     events = (each for each in quoter.store.events_by_id(best.event) if each.project == quoter.reader.project)
-    return next((quoter.quote(event, best.text) for event in events), None)
+    return next((quoter.quote(event, best.text, why) for event in events), None)
 
 
 def _error_terms(error: str) -> list[str]:

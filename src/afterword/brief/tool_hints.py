@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from afterword.brief.builder import BriefBuilder, RenderedContext
+from afterword.brief.builder import BriefBuilder
 from afterword.brief.quotes import MAX_HINT_BYTES, Quote, Quoter
+from afterword.brief.rendered import RenderedContext, memory_source, render_items
 from afterword.brief.tool_findings import distinctive_error, finding_after_error, finding_on_file
 from afterword.learning.commands import calls_of
 from afterword.learning.failures import is_same_failure
@@ -12,13 +13,14 @@ from afterword.model import lookup_keys
 from afterword.model.event import Event, Outcome
 from afterword.model.memory import Memory
 from afterword.model.shown import ShownKind
+from afterword.model.telling import PartKind
 from afterword.sessions import file_history
 from afterword.sessions.file_history import MAX_CANDIDATES
 from afterword.sessions.pages import byline
 from afterword.store.protocol import ScopedStore
 from afterword.text.command_output import error_words
-from afterword.text.items import Item, Rank
-from afterword.text.packing import MAX_BYTES, pack
+from afterword.text.items import Item, Rank, Source
+from afterword.text.packing import MAX_BYTES
 from afterword.text.shell import Call
 from afterword.text.strings import ago, clip, code, digest
 
@@ -33,15 +35,22 @@ def hints_for_tool_call(builder: BriefBuilder, quoter: Quoter, call: Event) -> R
     if call.outcome is Outcome.FAILED and call.command:
         lessons = _lesson_hints(builder, call)
         return lessons if lessons.text else _error_hint(builder, quoter, call)
-    return RenderedContext("") if call.subagent else _file_hints(builder, quoter, call)
+    return RenderedContext() if call.subagent else _file_hints(builder, quoter, call)
 
 
 def _lesson_hints(builder: BriefBuilder, failed: Event) -> RenderedContext:
     """Return the lessons for a failure. They are given each time, so they are not recorded as shown."""
     lessons = [each for each in _lessons_for(builder.store, failed, builder.at) if each.id not in builder.dismissed]
     found = builder.by_strength(lessons)[:_MAX_LESSONS]
-    items = [Item("This has failed here before", line, Rank.ESSENTIAL) for line in builder.lines(found)]
-    return RenderedContext(pack(items, MAX_BYTES).text)
+    items = []
+    for lesson, line in zip(found, builder.lines(found), strict=True):
+        why = (
+            "The command failed as it had when this was learned."
+            if lesson.trigger
+            else "It quotes the command that failed."
+        )
+        items.append(Item("This has failed here before", line, Rank.ESSENTIAL, source=memory_source(lesson, why)))
+    return render_items(items, MAX_BYTES)
 
 
 def _error_hint(builder: BriefBuilder, quoter: Quoter, failed: Event) -> RenderedContext:
@@ -49,11 +58,13 @@ def _error_hint(builder: BriefBuilder, quoter: Quoter, failed: Event) -> Rendere
     error = distinctive_error(failed)
     mark = ShownKind.ERROR.mark(digest(failed.subagent, *sorted(error_words(error))))
     if not error or mark in quoter.reader.shown:
-        return RenderedContext("")
+        return RenderedContext()
     heading = "What an agent said after the same error in earlier work"
-    text, shown = pack(_quoted(builder, quoter, heading, lambda: finding_after_error(quoter, error)), MAX_BYTES)
+    parts, shown = render_items(
+        _quoted(builder, quoter, heading, lambda: finding_after_error(quoter, error)), MAX_BYTES
+    )
     # The session itself does not see what its subagent is told.
-    return RenderedContext(text, (mark,) if failed.subagent else (mark, *shown))
+    return RenderedContext(parts, (mark,) if failed.subagent else (mark, *shown))
 
 
 def _file_hints(builder: BriefBuilder, quoter: Quoter, call: Event) -> RenderedContext:
@@ -70,12 +81,13 @@ def _file_hints(builder: BriefBuilder, quoter: Quoter, call: Event) -> RenderedC
             : builder.settings.hints
         ]
         lines = zip(learned, builder.lines(learned), strict=True)
-        own = [Item(heading, line, Rank.ESSENTIAL, memory.id) for memory, line in lines]
+        why = "The agent touched this file, and the memory is anchored to it or names it."
+        own = [Item(heading, line, Rank.ESSENTIAL, each.id, source=memory_source(each, why)) for each, line in lines]
         own += _last_change(builder, quoter, heading, path)
         if own:
             items += own
             quoter = quoter.after([ShownKind.FILE.mark(path), *(item.memory_id for item in own if item.memory_id)])
-    return RenderedContext(pack(items, MAX_BYTES).text, quoter.reader.shown[before:]) if items else RenderedContext("")
+    return render_items(items, MAX_BYTES)._replace(shown=quoter.reader.shown[before:])
 
 
 def _last_change(builder: BriefBuilder, quoter: Quoter, heading: str, path: str) -> list[Item]:
@@ -94,8 +106,14 @@ def _last_change(builder: BriefBuilder, quoter: Quoter, heading: str, path: str)
     if found or not change.title or change.session.page_id in builder.dismissed:
         return found
     commit = f", commit {clip(change.commit, 80)}" if change.commit else ""
-    source = f"{byline(change.session)}{commit}, id {change.session.page_id}"
-    return [Item(heading, f"- Last edited {ago(change.time, builder.at)}: “{change.title}” ({source})", Rank.ESSENTIAL)]
+    page = change.session.page_id
+    line = (
+        f"- Last edited {ago(change.time, builder.at)}: “{change.title}” ({byline(change.session)}{commit}, id {page})"
+    )
+    why = "The agent touched this file, and this was the last other session to edit it."
+    return [
+        Item(heading, line, Rank.ESSENTIAL, source=Source(PartKind.MEMORY, page, why, sessions=(change.session.id,)))
+    ]
 
 
 def _quoted(

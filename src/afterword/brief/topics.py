@@ -7,12 +7,13 @@ from typing import NamedTuple
 from afterword.sessions.subjects import subject_terms
 from afterword.sessions.turns import Turn
 from afterword.text import prose
-from afterword.text.terms import STOP_WORDS, content_terms
+from afterword.text.terms import STOP_WORDS, content_terms, matching_words
 
 MAX_TERMS, MAX_CHARS = 24, 1500
 # A prompt with fewer terms names no subject.
 _MIN_TERMS = 2
 _TURNS_LOOKED_BACK = 5
+_MAX_WORDS_NAMED = 8
 _WORDS = re.compile(r"[^\W\d_]+")
 _LONG_ENOUGH_FOR_GRAMMAR = 8
 _GERMAN_GRAMMAR = frozenset(
@@ -32,6 +33,13 @@ class Topic(NamedTuple):
     terms: Sequence[str] = ()
     # Nothing has been done in the session so far, so the agent knows nothing of the subject.
     is_first: bool = False
+    # What it is, for the person.
+    name: str = "your prompt"
+
+    def words_in(self, text: str) -> tuple[str, ...]:
+        """Return the first words of a text that the topic has too."""
+        distinct = {word.casefold(): word for word in matching_words(self.text, text[:MAX_CHARS])}
+        return tuple(distinct.values())[:_MAX_WORDS_NAMED]
 
     @property
     def is_english(self) -> bool:
@@ -58,8 +66,9 @@ def topic_of(prompt: str, earlier: Callable[[], Sequence[Turn]], *, is_first: bo
 def topic_so_far(turns: Sequence[Turn]) -> Topic:
     """Return the topic of a session's last request that names one or, without any, of what its agent last found."""
     if named := next(filter(_names_a_subject, reversed(turns[-_TURNS_LOOKED_BACK:])), None):
-        return _topic(named.prompt.text)
-    return _topic(next((turn.reply for turn in reversed(turns) if turn.reply), ""))
+        return _topic(named.prompt.text)._replace(name="the session's last request")
+    reply = next((turn.reply for turn in reversed(turns) if turn.reply), "")
+    return _topic(reply)._replace(name="the agent's last reply")
 
 
 def _names_a_subject(turn: Turn) -> bool:

@@ -102,6 +102,8 @@ class Delivery(Struct, frozen=True):
     events: list[Event]
     # In place of the events, if capture is off.
     opt_out: OptOut | None = None
+    # The id of the hook's call.
+    call: str = ""
 
 
 def read_call(call: HookCall, data_dir: DataDir, private: PrivateValues) -> Delivery | None:
@@ -132,7 +134,7 @@ def read_call(call: HookCall, data_dir: DataDir, private: PrivateValues) -> Deli
             transcript = _clean_path(raw.transcript[:4096])
             events.append(replace(event, fingerprint=fingerprint, transcript=transcript, role=call.role))
     safe = replace(checkout, branch=clean_name(checkout.branch), declared_name=clean_name(checkout.declared_name))
-    return Delivery(safe, events) if events else None
+    return Delivery(safe, events, call=call.id) if events else None
 
 
 def _opt_out_delivery(raws: list[RawEvent], reason: OptOutReason, call: HookCall, private: PrivateValues) -> Delivery:

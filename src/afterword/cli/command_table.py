@@ -40,6 +40,15 @@ GROUPS = {
             "HEAD~2",
             "3f9a",
         ),
+        "told": Entry(
+            "told.cli",
+            "Show what an agent was told and why, or stop it being told that.",
+            "",
+            "--wrong 3f9a",
+            "--useless 3f9a",
+            "--undo 3f9a",
+            "--list",
+        ),
         "show": Entry("memories.cli.remember", "Print a memory or an event.", "3f9a"),
         "remember": Entry(
             "memories.cli.remember",

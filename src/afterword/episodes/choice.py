@@ -53,6 +53,21 @@ def choose_episode(episodes: Sequence[Episode], location: Location, at: datetime
     return best
 
 
+def describe_choice(episode: Episode, location: Location) -> str:
+    """Return why `choose_episode` chose this one, for the person."""
+    closeness = _closeness(episode, location, lambda: None)
+    facts = []
+    if location.branch and episode.latest.branch:
+        facts.append("on the same branch" if closeness.is_on_the_branch else "on another branch")
+    if location.worktree:
+        facts.append("in the same checkout" if location.worktree == episode.latest.worktree else "in another checkout")
+    if any(location.folder in segment.folders for segment in episode.segments):
+        facts.append("in the same folder")
+    where = f": {', '.join(facts)}" if facts else ""
+    state = "It was still open." if episode.is_open else "It was over, so it got only a few lines."
+    return f"It was the latest of the work closest to this session{where}. {state}"
+
+
 def is_parallel_work(episode: Episode, location: Location) -> bool:
     """Return whether the episode is on another branch in another worktree, and so may be somebody else's to finish."""
     closeness = _closeness(episode, location, lambda: None)

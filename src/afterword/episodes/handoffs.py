@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import chain, islice, takewhile
 
 from afterword.capture.outside_text import OutsideText
-from afterword.episodes.choice import Location, choose_episode, is_parallel_work
+from afterword.episodes.choice import Location, choose_episode, describe_choice, is_parallel_work
 from afterword.episodes.conversation import Line, lines_backwards, short_names
 from afterword.episodes.dismissals import dismissed_handoffs
 from afterword.episodes.episode import Episode
@@ -68,6 +68,8 @@ class Handoff:
     answered: str = ""
     # None where it may be read but not claimed.
     offer: Offer | None = None
+    # Why a session gets this one, for the person.
+    why: str = ""
 
 
 class Handoffs:
@@ -91,6 +93,7 @@ class Handoffs:
         grouping = self.episodes(store, project, at)
         chosen = choose_episode(self._recent(store, project, grouping, at, reader), location, at)
         handoff = self._build(store, project, grouping, chosen, location, at, reader) if chosen else None
+        handoff = replace(handoff, why=describe_choice(handoff.episode, location)) if handoff else None
         # Work on another branch in another worktree is somebody's parallel task: worth knowing, not ours to take.
         return _offered(handoff) if handoff and handoff.episode.is_open and not handoff.is_elsewhere else handoff
 
@@ -100,13 +103,25 @@ class Handoffs:
         """Return the handoff for a new session that the person started in order to go on with this episode."""
         episode = self.episodes(store, project, at).holding(id)
         handoff = self.build(store, project, episode, location, at) if episode else None
-        return _offered(handoff) if handoff else None
+        return _offered(replace(handoff, why="You started the session to go on with this work.")) if handoff else None
 
     def for_session(self, store: ScopedStore, session: Session, location: Location, at: datetime) -> Handoff | None:
         """Return the handoff of the episode that a session was last in, or None if it is in none, or forgotten."""
         self.index.logs.refresh(session)
         episode = self.episodes(store, session.project, at).last_of(session.id)
         return self.build(store, session.project, episode, location, at) if episode else None
+
+    def for_resumed_session(
+        self, store: ScopedStore, session: Session, location: Location, at: datetime
+    ) -> Handoff | None:
+        """Return the handoff that gives a session its own state back, unless that is dismissed."""
+        handoff = self.for_session(store, session, location, at)
+        dismissed = dismissed_handoffs(store, session.project, self.index.of(store, session.project, at))
+        if handoff is None or handoff.episode.id in dismissed:
+            return None
+        return replace(
+            handoff, why="The session was under way, as after a resume or a compaction. This is its own work."
+        )
 
     def build(
         self, store: ScopedStore, project: str, episode: Episode, location: Location, at: datetime

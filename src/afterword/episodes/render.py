@@ -9,16 +9,18 @@ import msgspec
 from afterword.episodes.handoffs import Handoff, Mention
 from afterword.episodes.history import OWN_STATE, with_history
 from afterword.episodes.page_edits import edited_outline, without_replaced
+from afterword.model.dismissal import HANDOFF_PREFIX
 from afterword.model.episode_status import EpisodeStatus
 from afterword.model.page_headings import Heading
 from afterword.model.sent_handoff import SentHandoff
+from afterword.model.telling import PartKind
 from afterword.sessions.outline import (
     describe_stop,
     last_words,
     outline,
 )
 from afterword.sessions.pages import byline
-from afterword.text.items import Item, Rank
+from afterword.text.items import Item, Rank, Source
 from afterword.text.packing import choose
 from afterword.text.strings import ago, clip, counted
 
@@ -116,11 +118,12 @@ def _other_items(others: Sequence[Mention], at: datetime) -> Iterator[Item]:
         episode = mention.episode
         facts = f"{ago(episode.last_active, at)}, id {episode.id}"
         line = f"- {mention.edited_title or episode.title} ({facts})"
+        why = f"It is other recent work that {'was still open' if episode.is_open else 'was over'}."
+        source = Source(PartKind.HANDOFF, HANDOFF_PREFIX + episode.id, why, sessions=tuple(episode.sessions))
         if not episode.is_open:
-            yield Item(OTHER_FINISHED, line, Rank.BACKGROUND)
+            yield Item(OTHER_FINISHED, line, Rank.BACKGROUND, source=source)
         elif mention.last_words:
-            yield Item(
-                OTHER_OPEN, f"{line} ran at the same time. Its agent last said: {mention.last_words}", Rank.ESSENTIAL
-            )
+            line += f" ran at the same time. Its agent last said: {mention.last_words}"
+            yield Item(OTHER_OPEN, line, Rank.ESSENTIAL, source=source)
         else:
-            yield Item(OTHER_OPEN, line, Rank.ESSENTIAL)
+            yield Item(OTHER_OPEN, line, Rank.ESSENTIAL, source=source)

@@ -112,6 +112,8 @@ class Traces(Struct, kw_only=True):
     # By id, each with its title as it may be shown.
     memories: dict[str, str] = {}
     board_entries: int = 0
+    # The briefs, hints and notices in the record of what agents were told.
+    tellings: int = 0
     wiki_files: int = 0
     git_commits: int = 0
 

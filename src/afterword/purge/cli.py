@@ -26,6 +26,7 @@ class Traces(TypedDict):
     events: int
     memories: dict[str, str]
     board_entries: int
+    tellings: int
     wiki_files: int
     git_commits: int
 
@@ -187,6 +188,7 @@ def _format_traces(report: PurgeReport, opening: str) -> list[str]:
         (traces["events"], "event", ""),
         (len(traces["memories"]), "memory", "memories"),
         (traces["board_entries"], "board entry", "board entries"),
+        (traces["tellings"], "recorded brief or hint", "recorded briefs or hints"),
         (traces["wiki_files"], "wiki file", ""),
         (traces["git_commits"], "git commit", ""),
     ]

@@ -1,6 +1,7 @@
 """Handles a hook's call: record its events, then reply."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +22,7 @@ from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.opt_out import OptOutReason
 from afterword.model.project import Checkout
 from afterword.model.session import Briefing
+from afterword.model.telling import Undelivered
 from afterword.projects.notices import folder_notices, left_project_notice
 from afterword.purge.saved_by_session import store_savings
 from afterword.sharing.relay import Relay
@@ -30,6 +32,7 @@ from afterword.store.protocol import ScopedStore, SystemStore
 PROBE = "afterword_probe"
 # How long a hook waits for the spool to be stored. A tool hook has little time.
 _DRAIN_SECONDS, _TOOL_DRAIN_SECONDS = 1.0, 0.1
+_MAX_ABANDONED_CALLS = 256
 log = logging.getLogger(__name__)
 
 
@@ -50,6 +53,8 @@ class HookHandler:
         self._system, self._owners_store, self._recorder = system, owners_store, recorder
         self._contributors, self._brief = contributors, brief
         self._relay, self._native_memory, self._make_context = relay, native_memory, make_context
+        # The ids of the last calls that came by the spool. One of them may still be being answered here.
+        self._abandoned_calls: deque[str] = deque(maxlen=_MAX_ABANDONED_CALLS)
 
     def handle(self, call: HookCall, *, wants_brief: bool) -> str:
         """Store the call's events, and return what the hook is to print."""
@@ -103,6 +108,7 @@ class HookHandler:
         return RecordedCall(
             context=context,
             owners_store=self._owners_store,
+            id=delivery.call,
             kind=event.kind,
             project=event.project,
             session_id=event.session,
@@ -137,6 +143,7 @@ class HookHandler:
         return RecordedCall(
             context=context,
             owners_store=store,
+            id=call.id,
             kind=Kind.TOOL,
             project=project,
             session_id=tool.session,
@@ -148,12 +155,22 @@ class HookHandler:
         if call and agent:
             is_late = agent.adds_context_only_after_tools
             call = replace(call, max_bytes=agent.max_reply_bytes, is_briefed_after_tools=is_late)
-        return build_reply(call, self._contributors) if call else ""
+        text = build_reply(call, self._contributors) if call else ""
+        if call and text and call.id in self._abandoned_calls:
+            self._record_undelivered(call)
+        return text
+
+    def _record_undelivered(self, call: RecordedCall) -> None:
+        """Take what a call was answered out of the record of what was told: its hook had given up waiting."""
+        self._owners_store.commit([Undelivered(call.project, call.session_id, call.id)], call.context.actor)
 
     def _accept_spooled(self, delivery: Delivery) -> None:
         """Record a delivery whose hook no longer waits for a reply."""
         actor = Actor(LOCAL_USER, Origin.AGENT, delivery.events[0].role if delivery.events else "")
+        self._abandoned_calls.append(delivery.call)
         call = self._record(self._make_context(actor), delivery, is_live=False, wants_text=False)
+        if call and not call.is_new:
+            self._record_undelivered(call)
         self._reply(None, call)  # Nobody reads it, but a prompt still claims its handoff.
         session = call.session() if call and call.kind is Kind.START and not call.subagent else None
         if session and session.briefed:  # The hook gave up waiting, so the brief never arrived.

@@ -50,6 +50,7 @@ _MODULES = (
     "afterword.sharing.ops.share",
     "afterword.sharing.ops.upstream",
     "afterword.told.ops.dismissals",
+    "afterword.told.ops.record",
 )
 OPERATIONS = [
     value

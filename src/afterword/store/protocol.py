@@ -23,6 +23,7 @@ from afterword.model.sent_handoff import SentHandoff
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Saving, Session
 from afterword.model.sharing import CacheReset, MergeBase, Sharing
 from afterword.model.snapshot import Snapshot
+from afterword.model.telling import Telling, ToldTotals, Undelivered
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.support.data_dir import DataDir
@@ -45,6 +46,8 @@ Verbatim = (
     | Alias
     | Briefing
     | Hinting
+    | Telling
+    | Undelivered
     | Claim
     | Consolidation
     | Use
@@ -248,6 +251,15 @@ class ScopedStore(Protocol):
 
     def file_events(self, project: str, path: str, limit: int) -> list[Event]:
         """Return the events that touched a file, newest first."""
+
+    def tellings(self, project: str, session: str, *, offset: int, limit: int) -> list[Telling]:
+        """Return what a session was told, oldest first."""
+
+    def told_sessions(self, project: str, *, after: str, limit: int) -> list[str]:
+        """Return the ids of the sessions that were told anything, the last told first, following `after`."""
+
+    def told_totals(self, project: str, sessions: Sequence[str]) -> dict[str, ToldTotals]:
+        """Return how much each of these sessions was told, if it was told anything."""
 
     def dismissal_events(self, project: str) -> list[Event]:
         """Return the events that dismiss a finding or a handoff, or undo that, oldest first."""

@@ -14,6 +14,17 @@ class Rank(IntEnum):
     BACKGROUND = 3
 
 
+class Source(NamedTuple):
+    """What an item shows, and why it was chosen. The fields are those of a `Part` in the record of what was told."""
+
+    kind: str
+    id: str
+    why: str
+    matched: tuple[str, ...] = ()
+    sessions: tuple[str, ...] = ()
+    project: str = ""
+
+
 class Item(NamedTuple):
     """A piece of markdown under a heading, which is shown whole or not at all."""
 
@@ -24,13 +35,20 @@ class Item(NamedTuple):
     memory_id: str = ""
     # The event that it quotes, if it is not needed beside a fuller quotation of that.
     event_id: str = ""
+    source: Source | None = None
+
+
+def by_heading(items: Iterable[Item]) -> dict[str, list[Item]]:
+    """Return the items under each heading, in the order in which the headings first come."""
+    sections: dict[str, list[Item]] = {}
+    for item in items:
+        sections.setdefault(item.heading, []).append(item)
+    return sections
 
 
 def render(items: Iterable[Item], level: int) -> str:
     """Return the items as markdown, grouped under headings of the given level."""
-    sections: dict[str, list[str]] = {}
-    for item in items:
-        sections.setdefault(item.heading, []).append(item.text)
+    sections = {heading: [item.text for item in own] for heading, own in by_heading(items).items()}
     return "\n\n".join(
         "\n".join([f"{'#' * level} {heading}", *texts] if heading else texts) for heading, texts in sections.items()
     )

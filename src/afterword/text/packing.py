@@ -19,18 +19,17 @@ def estimate_tokens(text: str) -> int:
 
 
 class Packed(NamedTuple):
-    """The fenced text of the items that fitted."""
+    """The items that fitted, and their fenced text."""
 
     text: str
-    # The ids of the memories whose items fitted.
-    memory_ids: tuple[str, ...]
+    items: list[Item]
 
 
 def pack(items: Sequence[Item], budget_bytes: int) -> Packed:
     """Choose the items that fit in the budget, and render them inside the fence."""
     kept = choose(items, budget_bytes - FENCE_BYTES)
     text = fenced(render(kept, level=2)) if kept else ""
-    return Packed(text, tuple(item.memory_id for item in kept if item.memory_id))
+    return Packed(text, kept)
 
 
 def choose(items: Sequence[Item], budget_bytes: int) -> list[Item]:

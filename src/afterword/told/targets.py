@@ -12,11 +12,12 @@ from afterword.memories.writer import MemoryWriter
 from afterword.model.dismissal import HANDOFF_PREFIX, Dismissal, Reason, dismissal_id
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import Event, Kind, now
-from afterword.model.memory import LIVE, Memory, MemoryType, Status
+from afterword.model.memory import LIVE, Memory, MemoryType, Scope, Status
 from afterword.model.sent_handoff import SentHandoff
 from afterword.projects.resolve import project_to_read
-from afterword.sessions.dismissals import dismissed_findings, store_dismissal
+from afterword.sessions.dismissals import LastWord, dismissed_findings, last_words, store_dismissal
 from afterword.sessions.findings import may_hold_findings
+from afterword.store.protocol import ScopedStore
 from afterword.text.strings import clip
 
 _MAX_TITLE_CHARS = 120
@@ -62,6 +63,26 @@ def find_target(context: Context, project_name: str, id: str, index: EpisodeInde
     if events:
         raise Invalid(f"{id} is an event that holds no finding.", fix=fix)
     raise NotFound(f"There is no finding, memory or handoff {clip(id, 80)!r}.", fix=fix)
+
+
+def dismissed_in(store: ScopedStore, project: str, index: EpisodeIndex) -> list[tuple[str, Reason]]:
+    """Return the id of each dismissed thing that the project's sessions could be told, and why, newest first."""
+    marks = last_words(store, project)
+    found = {id: last for id, last in marks.items() if not id.startswith(HANDOFF_PREFIX)}
+    if len(found) < len(marks):
+        handoffs = dismissed_handoffs(store, project, index.of(store, project, now()))
+        found |= {HANDOFF_PREFIX + id: last for id, last in handoffs.items()}
+    for dismissal in store.list_records(Dismissal):
+        memory = store.memory(dismissal.target)
+        if (
+            not memory
+            or memory.project == project
+            or memory.scope is Scope.TEAM
+            or memory.type is MemoryType.PREFERENCE
+        ):
+            found[dismissal.target] = LastWord(reason_for_memory(dismissal, memory), dismissal.time)
+    newest_first = sorted(found.items(), key=lambda pair: pair[1].time, reverse=True)
+    return [(id, last.reason) for id, last in newest_first if last.reason]
 
 
 def reason_for_memory(dismissal: Dismissal | None, memory: Memory | None) -> Reason | None:

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from itertools import islice
 
-from afterword.model.event import Event
 from afterword.model.retention import last_expired
 from afterword.store.local.database import SqliteDatabase
 from afterword.store.local.index import LocalIndexer
@@ -41,7 +40,7 @@ def prune_journal(journal: Journal, database: SqliteDatabase, write_lock: Lock, 
 
 
 def _events(journal: Journal, start: Position) -> Iterator[tuple[Entry, Position]]:
-    return ((entry, at) for entry, at in journal.read(start) if entry and isinstance(entry.data, Event))
+    return ((entry, at) for entry, at in journal.read(start) if entry and entry.may_hold_output)
 
 
 def _pruner_up_to(last: Entry) -> Callable[[Entry], Entry]:

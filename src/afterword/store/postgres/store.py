@@ -253,7 +253,7 @@ class PostgresStore(SqlStore):
     def drop_output(self, before: datetime) -> int:
         [(done,)] = self._query("SELECT pruned FROM head")
         with self._postgres.connection() as connection:
-            events = (each for each in self._journal(PgConnection(connection), done) if isinstance(each[1].data, Event))
+            events = (each for each in self._journal(PgConnection(connection), done) if each[1].may_hold_output)
             last = last_expired(((number, entry.time) for number, entry in events), before) or 0
         while True:
             with self._write_transaction() as db:

@@ -14,15 +14,16 @@ from afterword.model.dismissal import Dismissal
 from afterword.model.event import Event
 from afterword.model.memory import Memory, Repeat, Use
 from afterword.model.project import Alias, Merger, Project, Split
-from afterword.model.purge import Purge, PurgeKind, Traces, is_evident_secret
+from afterword.model.purge import MARK, Purge, PurgeKind, Traces, is_evident_secret
 from afterword.model.sent_handoff import SentHandoff, sent_handoff_id
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Saving
 from afterword.model.sharing import MergeBase, Sharing
+from afterword.model.telling import Part, Telling, Undelivered
 from afterword.model.versioned_record import VersionedRecord
 from afterword.redaction.eraser import Eraser
 from afterword.store.protocol import UpstreamRecord
 from afterword.store.purge.fingerprints import hardened
-from afterword.store.purge.records import erased, erased_file
+from afterword.store.purge.records import erased, erased_file, erased_part
 from afterword.store.sql.entries import Entry, PageChange
 from afterword.store.sql.system_queries import SystemQueries
 
@@ -47,7 +48,7 @@ def without_session(record: T, session: str) -> T | None:
             return replace(record, session="")  # Later claims count on its place.
         case Event() | Memory() | Briefing() | Hinting() | Consolidation() | Enrichment() if record.session == session:
             return None
-        case Saving() if record.session == session:
+        case Saving() | Telling() | Undelivered() if record.session == session:
             return None
         case Split() if session in record.sessions:
             return replace(record, sessions={id: page for id, page in record.sessions.items() if id != session})
@@ -82,6 +83,8 @@ class PurgePlan:
         self._paths: set[str] = set()
         self._spared_paths: set[str] = set()
         self._aliases: set[Entry] = set()
+        # The ids of the board's records and the sent handoffs that the purge changes or removes.
+        self._changed_records: set[str] = set()
         is_project_wide = purge.what is not PurgeKind.SESSION and bool(self._project and reader.project(self._project))
         self._folder = reader.folder(self._project) if is_project_wide else None
         self.traces = Traces()
@@ -113,7 +116,12 @@ class PurgePlan:
             self.changes_journal = True
             if isinstance(record, UpstreamRecord):
                 board_records.add((record.kind(), record.id))
-            if not isinstance(record, Purge):
+                self._changed_records.add(record.id)
+            if isinstance(record, Telling):
+                self.traces.tellings += 1
+                # Under no project, since it went to no other server, and so none needs to hear of the purge.
+                self.found[""].add(entry.actor.user)
+            elif not isinstance(record, Purge):
                 self._note_trace(entry, is_removed=revised is None)
         self.traces.board_entries = len(board_records)
         self.traces.projects = sorted(each.name for each in map(self._reader.project, self.found) if each)
@@ -144,6 +152,8 @@ class PurgePlan:
 
     def revised(self, entry: Entry) -> Entry | None:
         """Return the entry as the purge leaves it, or None if it is removed."""
+        if isinstance(telling := entry.data, Telling):
+            entry = replace(entry, data=self._without_quotes(telling, entry.actor.user))
         record = entry.data
         if isinstance(record, Purge):
             return replace(entry, data=replace(record, imprints=tuple(map(hardened, record.imprints))))
@@ -174,6 +184,30 @@ class PurgePlan:
         """Return a wiki file's content after the purge."""
         is_erased = self.purge.what is PurgeKind.SECRET and self._covers(path)
         return erased_file(path, data, self._eraser_for(path)) if is_erased else data
+
+    def _without_quotes(self, telling: Telling, owner: str) -> Telling:
+        """Return what an agent was told without what the purge takes from the things that it quotes."""
+
+        def is_of_a_covered_session(part: Part) -> bool:
+            project = self._current_id(telling.project)
+            return any(
+                self.purge.session in ("", session) and self._is_within(each)
+                for session in part.sources
+                for each in (project, *self._later_projects(project, session))
+            )
+
+        def is_covered(part: Part) -> bool:
+            if part.id in self.memories or part.id in self._changed_records:
+                return True
+            return not self.purge.only_in and self.purge.reaches(owner) and is_of_a_covered_session(part)
+
+        def without_secrets(part: Part) -> Part:
+            is_own = self._is_own_memory(part.id) if part.id in self.memories else True
+            return erased_part(part, self.eraser if is_own else self._others_eraser) if is_covered(part) else part
+
+        if self.purge.what is PurgeKind.SECRET:
+            return replace(telling, parts=tuple(map(without_secrets, telling.parts)))
+        return telling.without(is_covered, MARK)
 
     def _without_secrets(self, entry: Entry) -> Entry:
         record = entry.data

@@ -14,6 +14,7 @@ from afterword.model.errors import Invalid
 from afterword.model.event import Event
 from afterword.model.memory import Memory
 from afterword.model.session import Briefing, Hinting
+from afterword.model.telling import Part, Telling
 from afterword.redaction.eraser import Eraser
 from afterword.store import page as pages
 from afterword.store.protocol import UpstreamRecord
@@ -32,7 +33,7 @@ _KEPT_FIELDS = frozenset(
         *("type", "status", "scope", "origin", "source", "confidence", "importance", "pinned"),
     )
 )
-_WITH_TEXTS = Event | Memory | Briefing | Hinting | Token | UpstreamRecord
+_WITH_TEXTS = Event | Memory | Briefing | Hinting | Telling | Token | UpstreamRecord
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
 
@@ -40,7 +41,15 @@ def erased(record: T, eraser: Eraser) -> T:
     """Return a journal record without the secrets."""
     if isinstance(record, PageChange):
         return replace(record, path=eraser.erase_path(record.path), page=erased_page(record.page, eraser))
+    if isinstance(record, Telling):
+        return replace(record, parts=tuple(erased_part(part, eraser) for part in record.parts))
     return _erased_value(record, eraser) if isinstance(record, _WITH_TEXTS) else record
+
+
+def erased_part(part: Part, eraser: Eraser) -> Part:
+    """Return a part of what an agent was told without the secrets. Its matched words may be pieces of one."""
+    new: Part = _erased_value(part, eraser)
+    return new if new == part else replace(new, matched=())
 
 
 def texts_of(record: object) -> list[str]:

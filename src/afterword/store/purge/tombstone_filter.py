@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from afterword.model.event import now
 from afterword.model.memory import Actor, Memory, Scope
 from afterword.model.project import Project
-from afterword.model.purge import Purge, PurgeKind, is_evident_secret
+from afterword.model.purge import MARK, Purge, PurgeKind, is_evident_secret
+from afterword.model.telling import Part, Telling
 from afterword.redaction.eraser import Eraser
 from afterword.store import page as pages
 from afterword.store.protocol import UpstreamRecord
@@ -33,6 +34,7 @@ def filter_purged(group: list[QueuedCommit], writer: Writer) -> None:
     for commit in group:
         records = [_unwrap_entry(each) for each in commit.records]
         projects = {merged_into.get(project, project) for project in map(project_of, records)}
+        projects |= {part.project for record in records if isinstance(record, Telling) for part in record.parts}
         started = {record.id for record in records if isinstance(record, Project)}
         for purge in purges:
             within = merged_into.get(purge.within, purge.within)
@@ -66,6 +68,8 @@ def _filtered(record: Any, actor: Actor, purge: Purge, merged_into: dict[str, st
         return None if data is None else replace(record, data=data)
     if purge.what is PurgeKind.SESSION and _is_purged_memory(record, purge):
         return None
+    if isinstance(record, Telling) and (not purge.done or record.time < purge.made):
+        record = _without_quotes(record, purge)
     project = project_of(record)
     if purge.within not in ("", merged_into.get(project, project)):
         return record
@@ -76,6 +80,17 @@ def _filtered(record: Any, actor: Actor, purge: Purge, merged_into: dict[str, st
     if isinstance(record, PageChange):
         return None if _as_memory(record).session == purge.session else record
     return without_session(record, purge.session)
+
+
+def _without_quotes(telling: Telling, purge: Purge) -> Telling:
+    """Return what an agent was told before the purge was done, without what that takes from the things it quotes."""
+
+    def is_purged(part: Part) -> bool:
+        return part.id in purge.memories or purge.session in part.sources
+
+    if purge.what is PurgeKind.SECRET:
+        return erased(telling, Eraser(secrets_in(msgspec.json.encode(texts_of(telling)), purge.imprints)))
+    return telling.without(is_purged, MARK)
 
 
 def _is_purged_memory(record: object, purge: Purge) -> bool:

@@ -17,6 +17,7 @@ from afterword.model.project import Merger, Renaming, Split
 from afterword.model.retention import without_output
 from afterword.model.sent_handoff import SentHandoff
 from afterword.model.sharing import CacheReset, MergeBase
+from afterword.model.telling import Telling
 from afterword.model.titles import is_earlier_first_line, title_after_edit
 from afterword.store import page as pages
 from afterword.store.protocol import Verbatim
@@ -80,8 +81,14 @@ class Entry(Struct, frozen=True):
         """A checksum of `identity`, for cursors."""
         return f"{zlib.crc32(repr(self.identity).encode()):08x}"
 
+    @property
+    def may_hold_output(self) -> bool:
+        return isinstance(self.data, Event | Telling)
+
     def without_output(self) -> "Entry":
-        """Return the entry without any raw tool output."""
+        """Return the entry without any raw tool output. What an agent was told may quote some anywhere."""
+        if isinstance(self.data, Telling):
+            return replace(self, data=replace(self.data, parts=()))
         return replace(self, data=without_output(self.data)) if isinstance(self.data, Event) else self
 
     @property

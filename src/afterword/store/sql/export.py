@@ -16,6 +16,7 @@ from afterword.model.event import Event
 from afterword.model.memory import LOCAL_USER, Memory, Repeat, Scope, Status, Use
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
 from afterword.model.snapshot import Snapshot
+from afterword.model.telling import Part, Telling, Undelivered
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.store import page as pages
@@ -28,6 +29,7 @@ from afterword.store.sql.record_export import (
 from afterword.store.sql.system_queries import SystemQueries
 
 FORMAT = 2
+_NOT_EXPORTED = "[a memory of a project that was not exported]"
 
 
 class ListedProject(Struct):
@@ -55,6 +57,11 @@ def export_lines(reader: SystemQueries, entries: Iterable[Entry], only: str, vis
     selector = _Selector(reader, visibility)
     yield msgspec.json.encode(Header(FORMAT, listed))
 
+    exported = {each.id for each in projects}
+
+    def is_from_elsewhere(part: Part) -> bool:
+        return bool(part.project) and selector.merged.get(part.project, part.project) not in exported
+
     last_entries: dict[RecordKey, Entry] = {}
     for entry in entries:
         if isinstance(entry.data, VersionedRecord):
@@ -62,9 +69,11 @@ def export_lines(reader: SystemQueries, entries: Iterable[Entry], only: str, vis
                 last_entries[record_key(entry.data, selector.merged)] = entry
         elif selected := selector.select(entry):
             project, data = selected
+            if isinstance(data, Telling):
+                data = data.without(is_from_elsewhere, _NOT_EXPORTED)
             if only in ("", project) and (not project or visibility.admits(project)):
                 yield msgspec.json.encode(replace(entry, data=data))
-    for entry in record_entries_to_export(reader, last_entries.values(), {each.id for each in projects}, only):
+    for entry in record_entries_to_export(reader, last_entries.values(), exported, only):
         yield msgspec.json.encode(entry)
 
 
@@ -93,7 +102,9 @@ class _Selector:
             case Use() | Repeat() if memory := self._reader.memory(data.memory):
                 if sees(entry.actor.user, "") and sees(memory.owner, ""):
                     return memory.project, data
-            case Event() | Briefing() | Hinting() | Claim() | Consolidation() | Enrichment():
+            case (
+                Event() | Briefing() | Hinting() | Telling() | Undelivered() | Claim() | Consolidation() | Enrichment()
+            ):
                 project = self.merged.get(data.project, data.project)
                 if self._sees_session(project, data.session):
                     return project, replace(data, project=project)

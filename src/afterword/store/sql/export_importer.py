@@ -20,6 +20,7 @@ from afterword.model.project import Alias, Project, Renaming
 from afterword.model.purge import Purge, PurgeKind
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
 from afterword.model.snapshot import Snapshot
+from afterword.model.telling import Telling, Undelivered
 from afterword.model.versioned_record import VersionedRecord
 from afterword.store import page as pages
 from afterword.store.protocol import UpstreamRecord
@@ -36,7 +37,7 @@ from afterword.store.sql.system_queries import SystemQueries
 from afterword.text.strings import map_strings
 
 _BATCH_SIZE = 200
-_OF_A_PROJECT = (Event, PageChange, Briefing, Hinting, Claim, Consolidation, Enrichment)
+_OF_A_PROJECT = (Event, PageChange, Briefing, Hinting, Telling, Undelivered, Claim, Consolidation, Enrichment)
 
 
 class ExportImporter:
@@ -158,6 +159,8 @@ class ExportImporter:
             data = replace(data, project=self._projects[data.project])
         if isinstance(data, Event):
             data = self._redacted_event(data)
+        if isinstance(data, Telling):
+            data = self._imported_telling(data)
         if isinstance(data, PageChange):
             change = self._place_page(data, entry)
             return None if change is None else replace(entry, data=change)
@@ -197,6 +200,16 @@ class ExportImporter:
         if event.time.tzinfo is None:
             raise ValueError(event)
         return replace(event, **{name: self._redact(getattr(event, name)) for name in ("title", "text", "command")})
+
+    def _imported_telling(self, telling: Telling) -> Telling:
+        """Return what an agent was told with its secrets redacted, and with the ids that projects have here."""
+        if telling.time.tzinfo is None:
+            raise ValueError(telling)
+        parts = (
+            replace(part, text=self._redact(part.text), project=self._projects.get(part.project, part.project))
+            for part in telling.parts
+        )
+        return replace(telling, parts=tuple(parts))
 
     def _place_page(self, change: PageChange, entry: Entry) -> PageChange | None:
         """Return the change to store, or None if the memory has changed here too, or has another id here."""

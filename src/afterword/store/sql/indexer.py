@@ -31,6 +31,7 @@ from afterword.model.session import (
 )
 from afterword.model.sharing import CacheReset
 from afterword.model.snapshot import Snapshot
+from afterword.model.telling import Telling, Undelivered
 from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import Measure, StoredTurnLog
 from afterword.store.sql.counters import Counters
@@ -40,6 +41,7 @@ from afterword.store.sql.memory_rows import MemoryRows
 from afterword.store.sql.project_rows import ProjectRows
 from afterword.store.sql.record_rows import RecordRows
 from afterword.store.sql.search_rows import SearchRows
+from afterword.store.sql.telling_rows import TellingRows
 
 COMMIT_PREFIX_CHARS = 7
 GENERATION = "SELECT build || ' ' || CAST(epoch AS TEXT) FROM state"
@@ -66,6 +68,7 @@ class Indexer:
         self._counters = Counters(connection)
         self._memories = MemoryRows(connection)
         self._records = RecordRows(connection)
+        self.tellings = TellingRows(connection)
         # By project and id: those that have changed, and are still to be written.
         self._sessions: dict[tuple[str, str], Session] = {}
 
@@ -146,6 +149,10 @@ class Indexer:
                 self._split(record, entry)
             case Briefing() | Hinting() | Consolidation() | Enrichment():
                 self._update_session(record, entry.time)
+            case Telling():
+                self.tellings.add(record, self._require_session(record.project, record.session))
+            case Undelivered():
+                return self.tellings.remove(record)
             case Use():
                 self._memories.count_read(record, entry.time)
             case Repeat():
@@ -219,6 +226,7 @@ class Indexer:
             by = Actor(session.owner, Origin.TOOL)
             if namesake and namesake.owner != session.owner:
                 raise Invalid(f"Two users each have a session {session.id}, so the projects cannot be merged.")
+            self.tellings.move(old, session.id, new)
             for stored, event in self._remove_events(old, session.id):
                 moved = replace(event, project=new)
                 self._add_event(moved, Entry(datetime.fromtimestamp(stored, UTC), by, moved))
@@ -246,6 +254,7 @@ class Indexer:
         for id, page in split.sessions.items():
             old, new = self._find_session(split.project, id), self._find_session(split.into, id)
             removed = self._remove_events(split.project, id)
+            self.tellings.move(split.project, id, split.into)
             if len(removed) > (new.events if new else 0):
                 raise Conflict(f"The session {id} has gone on meanwhile.", fix="Try again.")
             self._run("DELETE FROM sessions WHERE project = ? AND id = ?", (split.project, id))

@@ -14,6 +14,7 @@ from afterword.model.memory import LIVE, Actor, LinkType, Memory, MemoryType, Re
 from afterword.model.project import Project
 from afterword.model.session import Session
 from afterword.model.sharing import Sharing
+from afterword.model.telling import Telling, ToldTotals
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.store.protocol import C, Change, ChangeBatch, Edge, Measure, SessionVersion, Version
@@ -23,6 +24,7 @@ from afterword.store.sql.indexer import COMMIT_PREFIX_CHARS, decode_event, decod
 from afterword.store.sql.past_changes import PastChanges
 from afterword.store.sql.record_rows import decode_record
 from afterword.store.sql.search_rows import MOVED, decode_memory
+from afterword.store.sql.telling_rows import TellingQueries
 
 # A session that lacks its page or its turns.
 SESSION_IS_WAITING = "unconsolidated OR events != derived"
@@ -180,6 +182,15 @@ class Reader:
         sql = f"""SELECT data FROM commits AS c CROSS JOIN events
                   WHERE number = event AND c.project = :project AND c.session = :session AND {self._own}"""
         return sorted(map(decode_event, self._column(sql, project=project, session=session)), key=lambda e: e.order)
+
+    def tellings(self, project: str, session: str, *, offset: int, limit: int) -> list[Telling]:
+        return TellingQueries(self._rows, own=self._own).of_session(project, session, offset, limit)
+
+    def told_sessions(self, project: str, *, after: str, limit: int) -> list[str]:
+        return TellingQueries(self._rows, own=self._own).latest_sessions(project, after, limit)
+
+    def told_totals(self, project: str, sessions: Sequence[str]) -> dict[str, ToldTotals]:
+        return TellingQueries(self._rows, own=self._own).totals(project, sessions)
 
     def dismissal_events(self, project: str) -> list[Event]:
         sql = f"""SELECT data FROM dismissals AS d CROSS JOIN events

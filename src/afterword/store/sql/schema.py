@@ -3,7 +3,7 @@
 import re
 
 # Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
-VERSION = 14
+VERSION = 15
 
 _TABLES = """
 -- `build` tells this index from the one that it replaced, and `epoch` rises when passages change in place.
@@ -42,6 +42,15 @@ CREATE INDEX sessions_with_roles ON sessions (project, role) WHERE role != '';
 CREATE TABLE turn_logs (
     project TEXT, session TEXT, segments BYTEA NOT NULL, data BYTEA NOT NULL, PRIMARY KEY (project, session)
 );
+-- `data` is a telling without its `parts`, which retention erases.
+CREATE TABLE tellings (
+    number SERIAL, project TEXT NOT NULL, session TEXT NOT NULL, owner TEXT NOT NULL, role TEXT NOT NULL,
+    hook_call TEXT NOT NULL, time FLOAT NOT NULL, kind TEXT NOT NULL, tokens BIGINT NOT NULL,
+    has_text BOOLEAN NOT NULL, data BYTEA NOT NULL, parts BYTEA NOT NULL
+);
+CREATE INDEX tellings_in_session ON tellings (project, session, time, number);
+CREATE INDEX tellings_recent ON tellings (project, owner, time);
+CREATE INDEX tellings_with_text ON tellings (number) WHERE has_text;
 CREATE TABLE claims (
     number SERIAL, project TEXT NOT NULL, owner TEXT NOT NULL, role TEXT NOT NULL,
     data BYTEA NOT NULL

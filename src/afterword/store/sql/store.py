@@ -258,6 +258,8 @@ class SqlStore(Reader, ABC):
 
     def _prune_index(self, before: datetime) -> int:
         """Erase old tool output from the index, and return of how many events. Safe to interrupt."""
+        with self._indexing() as indexer:
+            indexer.tellings.prune(before)
         last = last_expired(self._unpruned_times(), before) or 0
         count = 0
         while True:

@@ -1,5 +1,6 @@
 """The operations that mark a finding, a memory or a handoff as wrong or useless, and undo that."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -10,8 +11,12 @@ from afterword.api.operation import Need, Request, operation
 from afterword.episodes.index import EpisodeIndex
 from afterword.memories.writer import MemoryWriter
 from afterword.model.dismissal import HANDOFF_PREFIX, Reason
+from afterword.model.errors import Invalid, NotFound
+from afterword.projects.resolve import project_to_read
 from afterword.store.committing import retry_on_conflict
-from afterword.told.targets import Target, find_target
+from afterword.told.targets import Target, dismissed_in, find_target
+
+MAX_LISTED = 200
 
 
 class TargetRequest(Request, frozen=True, kw_only=True):
@@ -43,6 +48,27 @@ def dismiss(context: Context, request: DismissRequest, index: EpisodeIndex, writ
 def undo_dismissal(context: Context, request: TargetRequest, index: EpisodeIndex, writer: MemoryWriter) -> Marked:
     """Let agents be told something again that you had marked as wrong or useless."""
     return _set_reason(context, request, None, index, writer)
+
+
+class DismissalsRequest(Request, frozen=True):
+    project: ProjectName = ""
+
+
+class Dismissals(Struct):
+    dismissals: Annotated[list[Marked], Meta(description=f"The last {MAX_LISTED}, newest first.")]
+
+
+@operation("POST", "/v1/dismissals/list", Need.READ)
+def list_dismissals(
+    context: Context, request: DismissalsRequest, index: EpisodeIndex, writer: MemoryWriter
+) -> Dismissals:
+    """List what you have marked as wrong or useless, of all that a session in the project could be told."""
+    project = project_to_read(context, request.project)
+    found = []
+    for id, reason in dismissed_in(context.store, project.id, index)[:MAX_LISTED] if project else ():
+        with suppress(NotFound, Invalid):  # It is gone, or in another project.
+            found.append(_describe(find_target(context, request.project, id, index, writer), reason))
+    return Dismissals(found)
 
 
 def _set_reason(

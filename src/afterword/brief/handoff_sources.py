@@ -1,0 +1,38 @@
+"""Says of each item of a handoff what it shows, and why it is there."""
+
+from collections.abc import Sequence
+
+from afterword.episodes.conversation import AGENT
+from afterword.episodes.handoffs import Handoff
+from afterword.model.dismissal import HANDOFF_PREFIX
+from afterword.model.page_headings import Heading
+from afterword.model.sent_handoff import SentHandoff
+from afterword.model.telling import PartKind
+from afterword.text.items import Item, Source
+
+
+def with_sources(items: Sequence[Item], handoff: Handoff) -> list[Item]:
+    """Return a handoff's items, each with its source. What an agent said can be dismissed apart from the rest."""
+    sessions = tuple(handoff.sessions)
+    whole = Source(PartKind.HANDOFF, HANDOFF_PREFIX + handoff.episode.id, handoff.why, sessions=sessions)
+    replies = {line.event for line in handoff.conversation if line.event and line.speaker == AGENT}
+    plan = handoff.summary.plan
+
+    def source_of(item: Item) -> Source:
+        if item.heading == Heading.FINDINGS and item.event_id:
+            id, why = item.event_id, "It is among the most telling things that an agent said in the handoff's work."
+        elif item.heading == Heading.WRITTEN_PLAN and plan:
+            id, why = plan.event, "It is from the last plan of the handoff's work."
+        elif item.event_id in replies:
+            id, why = item.event_id, "It is among the last replies in the handoff's work."
+        else:
+            return item.source or whole
+        return Source(PartKind.FINDING, id, why, sessions=sessions)
+
+    return [item._replace(source=source_of(item)) for item in items]
+
+
+def with_senders_source(items: Sequence[Item], sent: SentHandoff) -> list[Item]:
+    """Return the items of a teammate's handoff, each with its source."""
+    source = Source(PartKind.HANDOFF, sent.id, f"{sent.giver} sent it to you, and no other session had taken it.")
+    return [item._replace(source=source) for item in items]
