@@ -1,106 +1,29 @@
 """Two servers on one PostgreSQL database, in this process; and what is said of a database that cannot be used."""
 
-import json
 import socket
 import sys
 import threading
 import traceback
-import urllib.request
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 
 import psycopg
 import pytest
 
 from afterword.admin.ops import status
 from afterword.board.ops import board, leases
-from afterword.capture.ops import events
 from afterword.model.errors import AfterwordError, Taken, Unavailable
 from afterword.model.memory import PERSON, Actor, LinkType, Origin, Use
 from afterword.model.project import Project
 from afterword.projects.ops import projects
 from afterword.sharing.ops import upstream
-from afterword.store.open import open_postgres
-from afterword.store.postgres import migrations, store, watcher
+from afterword.store.postgres import journal, migrations, stalls, store, watcher
 from afterword.store.sql.schema import VERSION
-from afterword.support.data_dir import DataDir
 
-from tests.helpers.hosted import Hosted
-from tests.helpers.inside import Inside
-from tests.helpers.machine import DIRECT, eventually
+from tests.helpers.machine import eventually
 from tests.helpers.services import Postgres
+from tests.helpers.two_servers import RACERS, follow, held_up, opened, race, say, waiting_for_locks
 
-RACERS = 50
 PASSWORD = "Zq7fake91"
-
-
-@pytest.fixture
-def pair(tmp_path, empty_store, patient):
-    first = Inside(tmp_path / "first", database_url=empty_store)
-    second = Inside(tmp_path / "second", repo=first.repo, database_url=empty_store)
-    second.numbers = first.numbers
-    yield first, second
-    for each in (first, second):
-        each.store.close(tidy=False)
-
-
-@pytest.fixture
-def hosted(tmp_path, empty_store):
-    servers = [Hosted(tmp_path / name, empty_store) for name in ("first", "second")]
-    yield servers
-    for each in servers:
-        each.close()
-
-
-@pytest.fixture
-def pool():
-    with ThreadPoolExecutor(8) as pool:
-        yield pool
-
-
-def race(servers, work, count=RACERS):
-    """What each got. They start together, on the servers in turn."""
-    start = threading.Barrier(count)
-
-    def run(number):
-        start.wait()
-        return work(servers[number % len(servers)], number)
-
-    with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(run, range(count)))
-
-
-def say(server, *ids, project="shop", session="one"):
-    said = [{"id": id, "project": project, "session": session, "kind": "prompt", "text": f"Walrus {id}"} for id in ids]
-    return server.do(events.add_events, events=said).accepted
-
-
-def opened(url, tmp_path):
-    return closing(open_postgres(url, DataDir(tmp_path), str, mirrored=False))
-
-
-def waiting_for_locks(postgres, url):
-    sql = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
-    return postgres.sql(sql, url)[0][0]
-
-
-@contextmanager
-def held_up(monkeypatch, owner, name):
-    """The method's next call does its work, says so, and does not return until the block ends."""
-    real, arrived, free = getattr(owner, name), threading.Event(), threading.Event()
-
-    def slow(*arguments):
-        monkeypatch.setattr(owner, name, real)
-        result = real(*arguments)
-        arrived.set()
-        free.wait()
-        return result
-
-    monkeypatch.setattr(owner, name, slow)
-    try:
-        yield lambda: eventually(arrived.is_set)
-    finally:
-        free.set()
 
 
 def test_of_racing_claims_one_is_granted_and_all_hear_the_same(pair):
@@ -163,7 +86,7 @@ def test_a_write_whose_lock_was_lost_is_refused(pair, postgres, empty_store, poo
 
 
 def test_an_inner_lock_is_free_as_soon_as_its_block_ends(pair, monkeypatch):
-    monkeypatch.setattr(store, "_LOCK_SECONDS", 0.1)
+    monkeypatch.setattr(stalls, "MAX_WAIT_SECONDS", 0.1)
     first, second = (each.store for each in pair)
 
     with first.exclusively("outer"):
@@ -214,22 +137,6 @@ def test_a_frozen_leader_loses_its_job_and_knows_it(pair, monkeypatch):
             assert not frozen.leads("job")
 
 
-def follow(server, after=""):
-    """Each event's id, with the cursor after it."""
-    headers = {"Authorization": f"Bearer {server.token}", "Last-Event-ID": after}
-    stream = DIRECT.open(urllib.request.Request(f"{server.url}/v1/stream", headers=headers), timeout=30)
-
-    def read():
-        with stream:
-            for line in map(bytes.decode, stream):
-                if line.startswith("id: "):
-                    cursor = line[4:].strip()
-                elif line.startswith("data: ") and (event := json.loads(line[6:]).get("event")):
-                    yield event["id"], cursor
-
-    return closing(read())
-
-
 def test_a_stream_shows_the_other_servers_writes_and_resumes_on_either(hosted):
     say(hosted[0], "old")
     with follow(hosted[1]) as stream:
@@ -244,22 +151,6 @@ def test_a_stream_shows_the_other_servers_writes_and_resumes_on_either(hosted):
     for server in hosted:
         with follow(server, cursor) as stream:
             assert [next(stream)[0] for _ in ids] == ids
-
-
-def test_a_stream_misses_nothing_when_the_first_writer_is_held_up(hosted, postgres, empty_store, pool, monkeypatch):
-    say(hosted[0], "old")
-    with follow(hosted[1]) as stream:
-        assert next(stream)[0] == "old"
-        with held_up(monkeypatch, hosted[0].store, "_append") as has_its_number:
-            slow = pool.submit(say, hosted[0], "slow", session="slow")
-            has_its_number()
-            quick = pool.submit(say, hosted[1], "quick", session="quick")
-            eventually(lambda: quick.done() or waiting_for_locks(postgres, empty_store))
-            cursor = hosted[1].store.changes("", 1)[-1].cursor
-
-        assert (slow.result(), quick.result()) == (1, 1)
-        assert [each.record.id for each in hosted[1].store.changes(cursor, 10)] == ["slow", "quick"]
-        assert [next(stream)[0], next(stream)[0]] == ["slow", "quick"]
 
 
 def test_servers_that_start_at_once_on_an_empty_database_make_one_store(postgres, tmp_path):
@@ -314,10 +205,10 @@ def test_a_newer_store_is_refused_at_the_start_and_by_a_running_server(pair, pos
 def test_during_a_long_reindex_another_server_reads_and_its_writers_are_told_to_try_again(pair, pool, monkeypatch):
     pair[0].remember("The walrus audits sums.", project="shop")
 
-    with held_up(monkeypatch, pair[0].store, "_journal") as is_under_way, monkeypatch.context() as patch:
+    with held_up(monkeypatch, journal, "read") as is_under_way, monkeypatch.context() as patch:
         reindexing = pool.submit(pair[0].store.reindex)
         is_under_way()
-        patch.setattr(store, "_LOCK_SECONDS", 0.1)
+        patch.setattr(stalls, "MAX_WAIT_SECONDS", 0.1)
         assert pool.submit(pair[1].found, "walrus", project="shop").result(30) == ["The walrus audits sums."]
         assert "may be reindexing" in str(pool.submit(say, pair[1], "new").exception(30))
     reindexing.result()

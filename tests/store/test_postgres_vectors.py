@@ -185,5 +185,5 @@ def test_whoever_saves_vectors_does_not_wait_for_the_index(place):
 
 def test_the_vector_of_an_erased_passage_does_not_stand_for_its_neighbour(place):
     place.add([1, 170, *NEAREST, 40])
-    place.sql("DELETE FROM afterword_index.passages WHERE number = 1")
+    place.sql("DELETE FROM afterword_index.passages WHERE number = (SELECT min(number) FROM afterword_index.passages)")
     assert place.nearest() == NEAREST[:4]

@@ -8,7 +8,7 @@ from datetime import datetime
 from afterword.model.access import Token, User
 from afterword.model.errors import Unauthorized
 from afterword.model.event import now
-from afterword.store.protocol import ScopedStore
+from afterword.store.protocol import Catalog
 
 _ID_LENGTH = 12
 _ASK_AN_ADMIN = "Ask an admin of this server for a new one."
@@ -26,14 +26,14 @@ def new_token(user: str, label: str, expires: datetime | None) -> tuple[str, Tok
     return secret, Token(id=hashed[:_ID_LENGTH], user=user, hash=hashed, label=label, created=now(), expires=expires)
 
 
-def find_token(store: ScopedStore, secret: str) -> Token | None:
+def find_token(store: Catalog, secret: str) -> Token | None:
     """Return the stored token with this secret, valid or not."""
     hashed = _hash(secret)
     token = store.get_record(Token, hashed[:_ID_LENGTH])
     return token if token and hmac.compare_digest(token.hash, hashed) else None
 
 
-def check_valid(store: ScopedStore, token: Token) -> None:
+def check_valid(store: Catalog, token: Token) -> None:
     """Raise Unauthorized if the token's user was removed, or it is revoked or expired."""
     # First, since removing a user also revokes their tokens, and a new one would not help.
     user = store.get_record(User, token.user)

@@ -29,6 +29,7 @@ def consolidate(system: SystemStore, logs: TurnLogs, learner: Learner, *, at_onc
     store = system.unrestricted
     deadline = time.monotonic() + SLICE_SECONDS
     due = [session for session in system.unconsolidated() if at_once or session.is_page_due(now())]
+    due = _without_locked_projects(system, due)
     due.sort(key=lambda session: session.last_active)
     latest = {(session.project, session.owner): session.id for session in due}
     for session in due:
@@ -54,12 +55,19 @@ def _derive_turns(system: SystemStore, logs: TurnLogs, deadline: float) -> bool:
     A session that never pauses is followed too, so that its successor's brief has little left to derive.
     """
     sessions = system.underived(behind=_MAX_EVENTS_BEHIND, limit=_SESSIONS_PER_ROUND)
+    sessions = _without_locked_projects(system, sessions)
     for session in sessions:
         if time.monotonic() >= deadline:
             break
         FOREGROUND.give_way()
         logs.save(session)
     return time.monotonic() >= deadline or len(sessions) == _SESSIONS_PER_ROUND
+
+
+def _without_locked_projects(system: SystemStore, sessions: list[Session]) -> list[Session]:
+    """Return the sessions that can be written now. Waiting for one project would hold up all others' pages."""
+    locked = set(filter(system.is_locked, {session.project for session in sessions}))
+    return [session for session in sessions if session.project not in locked]
 
 
 def _learn(learner: Learner, session: Session, *, with_its_project: bool) -> None:

@@ -67,6 +67,9 @@ def _candidates(store: ScopedStore, settings: Settings, project: str, query: Que
             ranked = ranked.only(RowFilter(corpus, query.filters, query.at).allows(ranked.rows))
         selection = Selection(corpus, row_filter, query, found, settings.weight_meaning * trust)
         candidates = selection.best(ranked, paths, query.limit + _SPARE_CANDIDATES)
+        is_outdated = corpus.is_outdated()
+    if is_outdated:
+        return _candidates(store, settings, project, query)
     hits = [each.hit for each in candidates]
     memories = [item for hit in hits if isinstance(item := hit.passage.item, Memory) and not is_generated(item)]
     strength_of = strengths(store, settings.half_lives, memories, query.at)

@@ -17,6 +17,7 @@ from afterword.server.monitoring import is_probe, with_request_metrics
 from afterword.server.rate_limit import RateLimiter
 from afterword.server.services import Services
 from afterword.server.sign_in import Login, SignIn, check_not_signed_out
+from afterword.store.protocol import Catalog
 from afterword.support.server_urls import is_loopback
 
 LIMITER = "afterword.limiter"
@@ -75,7 +76,7 @@ class AuthMiddleware:
         if scheme.lower() == "bearer":
             if is_owner_token(self._services, secret.strip()):
                 return Caller(LOCAL_USER)
-            return await in_thread(self._admit, lambda: tokens.find_token(self._store, secret.strip()))
+            return await in_thread(self._admit, lambda catalog: tokens.find_token(catalog, secret.strip()))
         if not scheme and (login := self._sign_in.login_of(headers)):
             return await in_thread(self._admit_viewer, login)
         raise Unauthorized(_NO_TOKEN, code=ErrorCode.NO_TOKEN)
@@ -84,14 +85,15 @@ class AuthMiddleware:
         check_not_signed_out(self._store, login.id)
         if not login.token:
             return Caller(LOCAL_USER, login=login.id)
-        caller = self._admit(lambda: self._store.get_record(Token, login.token))
+        caller = self._admit(lambda catalog: catalog.get_record(Token, login.token))
         return caller._replace(login=login.id)
 
-    def _admit(self, find: Callable[[], Token | None]) -> Caller:
+    def _admit(self, find: Callable[[Catalog], Token | None]) -> Caller:
         """Look up a token, check it, count the request against its rate limit, and return its caller."""
-        if (token := find()) is None:
+        catalog = self._services.system.catalog()
+        if (token := find(catalog)) is None:
             raise Unauthorized("This token is not known here.", fix="Check that it is whole, and for this server.")
-        tokens.check_valid(self._store, token)
+        tokens.check_valid(catalog, token)
         self._limiter.count(token.id)
         return Caller(token.user, token.id)
 

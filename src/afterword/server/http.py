@@ -55,7 +55,7 @@ def request_context(services: Services, request: Request, origin: Origin) -> Con
     folder = _hex_header(request, "afterword-folder")
     capture = request.headers.get("afterword-capture") != "off"
     actor = Actor(caller.user, origin, agent_role(role), well_formed(folder))
-    return services.context(actor, folder, is_isolated(mode), agent_role(holder), capture)
+    return services.context(actor, folder, is_isolated(mode), agent_role(holder), capture, caller.token)
 
 
 def json_response(value: object) -> Response:

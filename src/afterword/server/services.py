@@ -112,10 +112,16 @@ class Services:
         return LlmJobs(self.system, self.data_dir, self.settings, self.writer, self.episodes)
 
     def context(
-        self, actor: Actor, folder: str = "", isolated: bool = False, holder: str = "", capture: bool = True
+        self,
+        actor: Actor,
+        folder: str = "",
+        isolated: bool = False,
+        holder: str = "",
+        capture: bool = True,
+        token: str = "",
     ) -> Context:
         """Build the context for one request. Raise Unauthorized if its user has been removed."""
-        rights = Rights(self.system, actor.user, actor.role if isolated else "")
+        rights = Rights(self.system, actor.user, actor.role if isolated else "", token)
         return Context(
             actor=actor,
             folder=folder,

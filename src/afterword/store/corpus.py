@@ -118,6 +118,9 @@ class Corpus(Protocol):
     def totals(self) -> tuple[int, int, float]:
         """The number of passages, the number of groups, and their length, without generated session pages."""
 
+    def is_outdated(self) -> bool:
+        """Return whether the index has been rebuilt, so that what was just read may lack passages."""
+
     def sees(self, rows: Rows) -> Mask:
         """Return which of the rows the user may see.
 

@@ -187,6 +187,14 @@ class Verification(Struct, frozen=True):
     problems: list[str]
 
 
+class Catalog(Protocol):
+    """The reads that decide who a caller is, and what they may do."""
+
+    def project(self, name_or_id: str) -> Project | None: ...
+
+    def get_record(self, kind: type[C], id: str, project: str = "") -> C | None: ...
+
+
 class ScopedStore(Protocol):
     """A store as one user sees it. What they may not see is not there, and is left out before any limit."""
 
@@ -456,6 +464,12 @@ class SystemStore(Vectors, Maintenance, Protocol):
     @property
     def unrestricted(self) -> ScopedStore:
         """The `ScopedStore` that sees every user's data, and whose commits are not checked against anyone's rights."""
+
+    def catalog(self) -> Catalog:
+        """Return the projects, users, tokens and grants, for one request. Later changes may not show in it."""
+
+    def is_locked(self, project: str) -> bool:
+        """Return whether a write to the project would have to wait long. Finding out may take a second."""
 
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
         """Rename or merge a project. The old name goes on leading to it."""

@@ -1,12 +1,12 @@
 """Works out what a user may do in each project, from their role, their teams and the project's grants."""
 
-from afterword.model.access import EVERYONE, Access, User, UserRole, namespace
+from afterword.model.access import EVERYONE, Access, Token, User, UserRole, namespace
 from afterword.model.errors import Forbidden, Invalid, Unauthorized
 from afterword.model.memory import LOCAL_USER
 from afterword.model.project import Project
 from afterword.model.sharing import Sharing
 from afterword.model.visibility import Visibility
-from afterword.store.protocol import ScopedStore, SystemStore
+from afterword.store.protocol import Catalog, ScopedStore, SystemStore
 
 # Whoever can read the data dir. They are no user, and can do all that an admin can.
 OWNER = User(id=LOCAL_USER, role=UserRole.ADMIN, profile=True)
@@ -15,15 +15,24 @@ OWNER = User(id=LOCAL_USER, role=UserRole.ADMIN, profile=True)
 class Rights(Visibility):
     """One user's rights as they stand when it is made, so make one for each request."""
 
-    def __init__(self, system: SystemStore, name: str, only_role: str = "") -> None:
+    def __init__(self, system: SystemStore, name: str, only_role: str = "", token: str = "") -> None:
+        """Read a user's rights. `token` is the id of the one that they came with, if any."""
         super().__init__(name, only_role)
-        self._store = system.unrestricted
-        account = OWNER if name == LOCAL_USER else self._store.get_record(User, name)
+        self._system, self._token = system, token
+        # The owner's rights never change, and some are kept for as long as the server runs.
+        self.catalog: Catalog = system.unrestricted if name == LOCAL_USER else system.catalog()
+        account = OWNER if name == LOCAL_USER else self.catalog.get_record(User, name)
         if account is None or account.removed:
             raise Unauthorized(f"There is no user {name} any more.", fix="Ask an admin of this server.")
+        if token and (stored := self.catalog.get_record(Token, token)) and stored.revoked:
+            raise Unauthorized("This token was revoked.", fix="Ask an admin of this server for a new one.")
         self.account = account
         self.has_profile = account.profile
         self._roles: dict[str, UserRole | None] = {}
+
+    def renewed(self) -> "Rights":
+        """Return the same user's rights as they stand now."""
+        return Rights(self._system, self.account.id, self.only_role, self._token)
 
     def role_in(self, project: str) -> UserRole | None:
         """Return the user's role in a project, or None without access.
@@ -55,7 +64,7 @@ class Rights(Visibility):
         if self.account.role is UserRole.READER:
             raise Forbidden(f"{self.user} is a reader, and cannot start a project.", fix="An admin can change that.")
         fix = "Choose another name, or ask an admin."
-        if taken := self._store.project(name):
+        if taken := self.catalog.project(name):
             # One that they may see was created just now. Their commit will conflict, and then find it.
             if not self.admits(taken.id):
                 raise Forbidden(f"{self.user} has no access to the project {name}.", fix=fix)
@@ -63,7 +72,7 @@ class Rights(Visibility):
             raise Forbidden(f"{self.user} has no access to the namespace of the team {team}.", fix=fix)
 
     def name_in(self, project: str) -> str:
-        sharing = self._store.get_record(Sharing, project)
+        sharing = self.catalog.get_record(Sharing, project)
         if sharing is None or not sharing.home:
             return self.account.id
         # A user here is not the upstream server's user of the same name.
@@ -71,9 +80,9 @@ class Rights(Visibility):
 
     def _granted_role(self, project: str) -> UserRole | None:
         """Return the role that the project's namespace or access list gives the user, if any."""
-        if (found := self._store.project(project)) is None:
+        if (found := self.catalog.project(project)) is None:
             return UserRole.MEMBER  # There is nothing to see, and to create it is checked by its name.
-        access = self._store.get_record(Access, found.id)
+        access = self.catalog.get_record(Access, found.id)
         if access is None or not access.is_restricted:
             return UserRole.MEMBER if self._is_in_team(namespace(found.name)) else None
         if own := access.grants.get(self.account.id):

@@ -1,10 +1,12 @@
 """The local store. The commit point is the journal's fsync; index, pages and git follow from it."""
 
 import logging
+import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import datetime
 from itertools import takewhile
+from weakref import WeakValueDictionary
 
 import apsw
 from msgspec.structs import replace
@@ -25,12 +27,13 @@ from afterword.store.local.retention import prune_journal
 from afterword.store.local.vector_file import VectorFile
 from afterword.store.local.verify import open_snapshot, wiki_problems
 from afterword.store.local.wiki import Wiki
-from afterword.store.protocol import Change, Counts, Record, Verification
+from afterword.store.protocol import Catalog, Change, Counts, Record, Verification
 from afterword.store.purge.plan import PurgePlan, RepeatedPlan
 from afterword.store.purge.purger import Purger
 from afterword.store.purge.tombstone_filter import filter_purged
 from afterword.store.sql.commit_indexing import index_commits
-from afterword.store.sql.commit_queue import Committable, QueuedCommit, acknowledge
+from afterword.store.sql.commit_queue import CommitQueue, Committable, QueuedCommit, acknowledge
+from afterword.store.sql.database import NO_END
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced
 from afterword.store.sql.indexer import Indexer
 from afterword.store.sql.schema import VERSION
@@ -54,6 +57,9 @@ class LocalStore(SqlStore):
         self._data_dir = data_dir
         self._write_failure = ""
         self._is_closed = False
+        self._write_lock = threading.RLock()
+        self._queue = CommitQueue(self._write_group, self._write_lock)
+        self._subject_locks: WeakValueDictionary[tuple[str, ...], threading.RLock] = WeakValueDictionary()
         self._purger = Purger(self, data_dir, self._erase, self.ingest_wiki_edits)
         try:
             self._journal = Journal(data_dir.journal)
@@ -162,6 +168,19 @@ class LocalStore(SqlStore):
 
     def leads(self, job: str) -> bool:
         return True
+
+    def is_contended(self) -> bool:
+        return self._queue.is_contended()
+
+    def is_locked(self, project: str) -> bool:
+        return False
+
+    def exclusively(self, *subject: str) -> AbstractContextManager[object]:
+        with self._caches_lock:
+            return self._subject_locks.setdefault(subject, threading.RLock())
+
+    def catalog(self) -> Catalog:
+        return self
 
     def signing_key(self) -> str:
         return ""
@@ -284,8 +303,14 @@ class LocalStore(SqlStore):
     def _new_corpus(self, project: str) -> LocalCorpus:
         return LocalCorpus(project, self._query, self._vector_file)
 
+    def _horizon(self) -> int:
+        return NO_END
+
+    def _pruning(self, limit: int) -> AbstractContextManager[Indexer]:
+        return self._indexing("")
+
     @contextmanager
-    def _indexing(self) -> Iterator[Indexer]:
+    def _indexing(self, project: str) -> Iterator[Indexer]:
         try:
             with self._write_lock, (indexer := LocalIndexer(self._index.writer)).transaction():
                 yield indexer

@@ -1,12 +1,10 @@
-"""Connects to PostgreSQL, translates the shared SQL for it, and turns its errors into Afterword's."""
+"""Connects to PostgreSQL, and turns its errors into Afterword's."""
 
-import itertools
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from enum import Enum
-from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import psycopg
 from psycopg import errors
@@ -14,12 +12,16 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import Int8BinaryDumper
 
 from afterword.model.errors import Invalid, Unavailable
+from afterword.store.postgres.dialect import bind_values, first_value, translate
+from afterword.store.postgres.pipeline import Pipeline, PreparedNames
 from afterword.store.postgres.pool import Connection, Pool
 from afterword.store.sql.database import Row, Values
 
-_READ_CONNECTIONS = _LOCK_CONNECTIONS = 8
-# The writer's, and one for each request thread's export or vector search.
-_OTHER_CONNECTIONS = 33
+_READ_CONNECTIONS = 8
+_LOCK_CONNECTIONS = 12
+_WRITE_CONNECTIONS = 20
+# For vectors, and for long reads.
+_OTHER_CONNECTIONS = 8
 _DEFAULTS = {
     "application_name": "afterword",
     "connect_timeout": 5,
@@ -72,18 +74,30 @@ class PgDatabase:
         # Apart, so that those who wait for a lock cannot take the connections that its holder needs.
         self._reads = Pool(self.connect, _READ_CONNECTIONS, self.label)
         self._locks = Pool(self.connect, _LOCK_CONNECTIONS, self.label)
+        self._writes = Pool(self._connect_for_pipelines, _WRITE_CONNECTIONS, self.label)
         self._others = Pool(self.connect, _OTHER_CONNECTIONS, self.label)
+        self._prepared: WeakKeyDictionary[Connection, PreparedNames] = WeakKeyDictionary()
 
-    def connect(self) -> Connection:
-        """Open a connection outside the pools."""
+    def connect(self, purpose: str = "") -> Connection:
+        """Open a connection outside the pools. Its purpose is added to its `application_name`."""
+        parameters = dict(self._parameters)
+        parameters["application_name"] += f" {purpose}".rstrip()
         with self.translate_errors():
             try:
-                connection = psycopg.connect(**self._parameters, autocommit=True, cursor_factory=psycopg.RawCursor)
+                connection = psycopg.connect(**parameters, autocommit=True, cursor_factory=psycopg.RawCursor)
             except (psycopg.ProgrammingError, UnicodeError):
                 raise Invalid("`database_url` has a host or an option that is malformed.", fix=_URL_FIX) from None
             # Otherwise each size of number would make a statement of its own.
             connection.adapters.register_dumper(int, Int8BinaryDumper)
             connection.execute(_CONNECTION_SETUP)
+        return connection
+
+    def _connect_for_pipelines(self) -> Connection:
+        connection = self.connect()
+        # When psycopg drops the statements that it has prepared, it drops all others too.
+        connection.prepare_threshold = None
+        with self.translate_errors():
+            connection.execute("SET plan_cache_mode = force_generic_plan")
         return connection
 
     def read(self, sql: str, values: Values = (), *, planned_anew: bool = False) -> list[Row]:
@@ -96,6 +110,17 @@ class PgDatabase:
         """Lend a connection inside a transaction."""
         with self.connection() as connection, PgConnection(connection) as db:
             yield db
+
+    @contextmanager
+    def pipeline(self) -> Iterator[Pipeline]:
+        """Lend a connection for writing. What is queued is sent at the end, and after an error rolled back."""
+        with self.translate_errors(), self._writes.connection() as connection:
+            pipeline = Pipeline(connection, self._prepared.setdefault(connection, {}))
+            try:
+                yield pipeline
+                pipeline.send()
+            finally:
+                pipeline.roll_back()
 
     @contextmanager
     def snapshot(self) -> Iterator["PgConnection"]:
@@ -115,7 +140,7 @@ class PgDatabase:
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
-        """Lend a connection for a write or a long read."""
+        """Lend a connection for vectors or a long read."""
         with self.translate_errors(), self._others.connection() as connection:
             yield connection
 
@@ -138,7 +163,7 @@ class PgDatabase:
             raise Unavailable(f"The database at {self.label} cannot be used: {cause}.", fix=fix) from error
 
     def close(self) -> None:
-        for pool in (self._reads, self._locks, self._others):
+        for pool in (self._reads, self._locks, self._writes, self._others):
             pool.close()
 
 
@@ -150,9 +175,9 @@ class PgConnection:
         self._transactions: list[AbstractContextManager[object]] = []
 
     def execute(self, sql: str, values: Values = (), /, *, prepare: bool = True) -> "_Rows":
-        statement, names = _translate(sql)
+        statement, names = translate(sql)
         try:
-            cursor = self.connection.execute(statement, _bind_values(values, names), prepare=prepare, binary=True)
+            cursor = self.connection.execute(statement, bind_values(values, names), prepare=prepare, binary=True)
         except (psycopg.DataError, errors.ProgramLimitExceeded) as error:
             raise _invalid_data_error(error) from error
         return _Rows(cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else [])
@@ -161,13 +186,13 @@ class PgConnection:
         return self.execute(sql, values).fetchall()
 
     def executemany(self, sql: str, rows: Iterable[Values], /) -> None:
-        statement, names = _translate(sql)
+        statement, names = translate(sql)
         rows = list(rows)
         if len(rows) == 1:
             self.execute(sql, rows[0])
         elif rows:
             try:
-                self.connection.cursor().executemany(statement, [_bind_values(row, names) for row in rows])
+                self.connection.cursor().executemany(statement, [bind_values(row, names) for row in rows])
             except (psycopg.DataError, errors.ProgramLimitExceeded) as error:
                 raise _invalid_data_error(error) from error
 
@@ -189,7 +214,7 @@ class _Rows:
 
     @property
     def get(self) -> Any:
-        return next((row[0] if len(row) == 1 else row for row in self._rows), None)
+        return first_value(self._rows)
 
     def fetchall(self) -> list[Any]:
         return self._rows
@@ -217,35 +242,3 @@ def _parse_url(url: str) -> dict[str, Any]:
 def _invalid_data_error(error: psycopg.Error) -> Invalid:
     cause = error.diag.message_primary or type(error).__name__
     return Invalid(f"The database cannot hold that: {cause[:200]}.", fix="Shorten its names and paths.")
-
-
-@lru_cache(maxsize=1024)
-def _translate(sql: str) -> tuple[str, tuple[str, ...]]:
-    """Return the shared SQL in PostgreSQL's dialect, with the names of its parameters if they have any."""
-    sql = re.sub(r" INDEXED BY \w+|(?<=[ (])\+(?=[A-Za-z])", "", sql).replace("VALUES (NULL,", "VALUES (DEFAULT,")
-    sql = re.sub(r" IN (\?|:\w+)", r" = ANY(\1)", sql)
-    names: dict[str, int] = {}
-    counting = itertools.count(1)
-
-    def placeholder(match: re.Match[str]) -> str:
-        number, name = match.groups()
-        if name:
-            return f"${names.setdefault(name, len(names) + 1)}"
-        return f"${number or next(counting)}"
-
-    return re.sub(r"\?(\d*)|(?<![:\w]):([a-z]\w*)", placeholder, sql), tuple(names)
-
-
-def _bind_values(values: Values, names: tuple[str, ...]) -> list[Any]:
-    """Return a statement's values in order, as PostgreSQL can take them."""
-    return [_adapt_value(each) for each in ([values[name] for name in names] if isinstance(values, dict) else values)]
-
-
-def _adapt_value(value: Any) -> Any:
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, str):  # PostgreSQL's texts cannot hold it.
-        return value.replace("\0", "\ufffd")
-    if isinstance(value, list) and value and isinstance(value[0], str):
-        return list(map(_adapt_value, value))
-    return value

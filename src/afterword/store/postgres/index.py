@@ -1,12 +1,12 @@
 """The index in PostgreSQL. A passage's terms are an array of their hashes, and ranking stays the shared BM25."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from afterword.store.postgres.database import PgConnection
+from afterword.store.postgres.sequences import ROW_NUMBERS
 from afterword.store.sql import schema
-from afterword.store.sql.indexer import Indexer
+from afterword.store.sql.database import Writer
 
 SCHEMA = (
     "CREATE SCHEMA afterword_index;"
@@ -16,7 +16,11 @@ SCHEMA = (
         text='TEXT COLLATE "C"',
         clustered="",
     )
-    + """
+    + f"""
+-- Retention follows the events of all projects by number, and the mirror their memories.
+ALTER TABLE events ALTER number DROP IDENTITY;
+ALTER TABLE memories ALTER number DROP IDENTITY;
+ALTER TABLE memories ALTER number SET DEFAULT {ROW_NUMBERS.next};
 INSERT INTO state VALUES (replace(gen_random_uuid()::text, '-', ''), 0, 0, 0);
 -- It rises with each write that a search of the project could show.
 CREATE TABLE stamps (project TEXT PRIMARY KEY, number BIGINT NOT NULL);
@@ -29,8 +33,12 @@ CREATE TABLE embeddings (
 CREATE INDEX embeddings_in_project ON embeddings (space, project, passage);
 """
 )
-STAMP = """INSERT INTO stamps SELECT DISTINCT project, 1 FROM ({}) AS changed ORDER BY project
-           ON CONFLICT (project) DO UPDATE SET number = stamps.number + 1"""
+
+
+def raise_stamps(db: Writer, projects: Iterable[str]) -> None:
+    """Raise these projects' stamps. The rows are locked in one order, so that there is no deadlock."""
+    sql = "INSERT INTO stamps VALUES (?, 1) ON CONFLICT (project) DO UPDATE SET number = stamps.number + 1"
+    db.executemany(sql, [(project,) for project in sorted(projects)])
 
 
 @lru_cache(maxsize=100_000)
@@ -39,27 +47,21 @@ def term_hash(project: int, term: str) -> int:
     return int.from_bytes(hashlib.blake2b(f"{project} {term}".encode(), digest_size=8).digest(), signed=True)
 
 
-class _Words:
+class PgWords:
     """The inverted index, as arrays of term hashes."""
 
-    def __init__(self, db: PgConnection) -> None:
+    def __init__(self, db: Writer) -> None:
         self._db = db
 
     def add(self, passages: Sequence[tuple[int, int, str]]) -> None:
-        arrays = [
-            ",".join([str(term_hash(project, term)) for term in terms.split(" ")]) for _, project, terms in passages
+        rows = [
+            (number, "{" + ",".join([str(term_hash(project, term)) for term in terms.split(" ")]) + "}")
+            for number, project, terms in passages
         ]
-        sql = """INSERT INTO words SELECT passage, string_to_array(terms, ',')::bigint[]
-                 FROM unnest(?::bigint[], ?::text[]) AS new (passage, terms)"""
-        self._db.execute(sql, ([number for number, _, _ in passages], arrays))
+        self._db.executemany("INSERT INTO words VALUES (?, ?::bigint[])", rows)
 
     def erase(self, passages: Sequence[int]) -> None:
         if not passages:
             return
         for table in ("words", "embeddings"):
             self._db.execute(f"DELETE FROM {table} WHERE passage IN ?", (list(passages),))
-
-
-def indexer(db: PgConnection) -> Indexer:
-    """Return an `Indexer` that writes on this connection."""
-    return Indexer(db, _Words(db))

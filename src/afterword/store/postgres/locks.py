@@ -7,11 +7,16 @@ a random token, which its commits carry. If the writer can take that token, the 
 import secrets
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from weakref import WeakValueDictionary
+
+from psycopg.errors import LockNotAvailable
 
 from afterword.model.errors import Unavailable
 from afterword.store.postgres.database import PgConnection, PgDatabase
+from afterword.store.postgres.stalls import Stalled, Stalls, attempt_seconds
 from afterword.store.sql.commit_queue import QueuedCommit
+from afterword.store.sql.database import Database
 
 # Ends a query that waits for a lock. Its parameter is the timeout.
 WITH_TIMEOUT = "WHERE set_config('lock_timeout', ?, true) != ''"
@@ -26,14 +31,25 @@ class _Holder(threading.local):
     token: int | None = None
 
 
+class _Gate:
+    """Where this process's threads queue for one name. Only the first of them waits at the database."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.times_passed = 0
+
+
 class AdvisoryLocks:
     """Named locks across servers.
 
     A lock belongs to the thread that took it, as an RLock does, and covers only the commits of that thread.
     """
 
-    def __init__(self, database: PgDatabase) -> None:
+    def __init__(self, database: PgDatabase, stalls: Stalls) -> None:
         self._database = database
+        self._stalls = stalls
+        self._gates: WeakValueDictionary[str, _Gate] = WeakValueDictionary()
+        self._gates_lock = threading.Lock()
         self._holder = _Holder()
 
     @property
@@ -42,26 +58,51 @@ class AdvisoryLocks:
         return self._holder.token
 
     @contextmanager
-    def hold(self, name: str, *, timeout: float) -> Iterator[None]:
-        """Hold the lock of that name. Nested locks share the outermost one's connection and token."""
+    def hold(self, name: str) -> Iterator[None]:
+        """Hold the lock of that name. Raise Unavailable if it stays taken."""
+        with ExitStack() as stack:
+            self._stalls.retry([name], lambda: stack.enter_context(self._attempt(name)))
+            yield
+
+    @contextmanager
+    def _attempt(self, name: str) -> Iterator[None]:
+        """Hold the lock, or raise Stalled if nobody here gets it for the time of an attempt."""
+        with self._gates_lock:
+            gate = self._gates.setdefault(name, _Gate())
+        times_passed = gate.times_passed
+        while not gate.lock.acquire(timeout=attempt_seconds()):
+            if gate.times_passed == times_passed:
+                raise Stalled(name)
+            times_passed = gate.times_passed
+        try:
+            with self._hold_in_database(name):
+                gate.times_passed += 1
+                self._stalls.note_taken([name])
+                yield
+        finally:
+            gate.lock.release()
+
+    @contextmanager
+    def _hold_in_database(self, name: str) -> Iterator[None]:
+        """Hold the advisory lock. Nested locks share the outermost one's connection and token."""
         holder = self._holder
         if holder.db:
             # Only a rollback frees a lock before its transaction ends.
             with self._database.translate_errors(), holder.db.connection.transaction(force_rollback=True):
-                holder.db.execute(_LOCK, (name, holder.token, f"{timeout}s"))
+                _take(holder.db, name, holder.token)
                 yield
             return
         token = secrets.randbits(63)
         with self._database.for_locks() as connection, PgConnection(connection) as db:
-            db.execute(_LOCK, (name, token, f"{timeout}s"))
+            _take(db, name, token)
             holder.db, holder.token = db, token
             try:
                 yield
             finally:
                 holder.db = holder.token = None
 
-    def refuse_lost(self, db: PgConnection, group: list[QueuedCommit]) -> list[QueuedCommit]:
-        """Give an error to each commit whose locks were lost, and return the others."""
+    def refuse_lost(self, db: Database, group: list[QueuedCommit]) -> list[QueuedCommit]:
+        """Give an error to each commit whose locks were lost, and return those that have no error."""
         tokens = [commit.lock_token for commit in group if commit.lock_token is not None]
         lost = {token for (token,) in db.read(_FREE_TOKENS, (tokens,))} if tokens else set()
         for commit in group:
@@ -69,3 +110,10 @@ class AdvisoryLocks:
                 cause = f"A connection to the database at {self._database.label} broke."
                 commit.error = Unavailable(cause, fix="Try again.")
         return [commit for commit in group if not commit.error]
+
+
+def _take(db: PgConnection, name: str, token: int | None) -> None:
+    try:
+        db.execute(_LOCK, (name, token, f"{attempt_seconds()}s"))
+    except LockNotAvailable:
+        raise Stalled(name) from None

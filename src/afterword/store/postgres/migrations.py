@@ -3,7 +3,10 @@
 from psycopg import errors
 
 from afterword.model.errors import Unavailable
-from afterword.store.postgres.database import PgConnection
+from afterword.store.postgres.pipeline import Pipeline
+from afterword.store.postgres.write_locks import WHOLE_STORE
+from afterword.store.sql.schema import VERSION
+from afterword.store.sql.store import FORMAT_VERSION
 
 MIN_PGVECTOR_VERSION = (0, 8)
 # Each runs once, in order. One that has been released is never changed.
@@ -24,10 +27,23 @@ MIGRATIONS = (
     );
     CREATE TABLE afterword.spending (day TEXT PRIMARY KEY, tokens BIGINT NOT NULL);
     """,
+    """
+    -- Writers now lock their projects, and draw their numbers from sequences.
+    LOCK afterword.head;
+    CREATE SEQUENCE afterword.entry_numbers MINVALUE 0;
+    CREATE SEQUENCE afterword.row_numbers MINVALUE 0;
+    SELECT setval('afterword.entry_numbers', entry), setval('afterword.row_numbers', 0) FROM afterword.head;
+    -- `catalog` is replaced with each change to a project's name, a user, a token or a grant.
+    ALTER TABLE afterword.head DROP entry, ADD catalog TEXT NOT NULL DEFAULT gen_random_uuid();
+    UPDATE afterword.head SET index_version = 0;
+    """,
 )
+# A condition on `head`. A newer server may upgrade the database while this one runs.
+IS_CURRENT = f"""index_version = {VERSION} AND format <= {FORMAT_VERSION}
+                 AND (SELECT count(*) FROM migrations) = {len(MIGRATIONS)}"""
 
 
-def migrate(db: PgConnection, label: str) -> None:
+def migrate(db: Pipeline, label: str) -> None:
     """Apply the missing migrations, in the caller's transaction. Of several servers that start at once, one does it."""
     db.execute("SELECT pg_advisory_xact_lock(hashtextextended('afterword migrations', 0))")
     if db.execute("SELECT current_setting('server_encoding')").get != "UTF8":
@@ -46,6 +62,7 @@ def migrate(db: PgConnection, label: str) -> None:
     if applied > len(MIGRATIONS):
         raise newer_database_error(label)
     for number, statements in enumerate(MIGRATIONS[applied:], applied + 1):
+        WHOLE_STORE.take(db, 0)
         db.connection.execute(statements)
         db.execute("INSERT INTO afterword.migrations VALUES (?)", (number,))
 
@@ -55,7 +72,7 @@ def newer_database_error(label: str) -> Unavailable:
     return Unavailable(f"A newer Afterword has upgraded the database at {label}.", fix="Upgrade this server too.")
 
 
-def _require_pgvector(db: PgConnection, label: str) -> None:
+def _require_pgvector(db: Pipeline, label: str) -> None:
     """Switch pgvector on if need be. Raise Unavailable if it is missing or too old."""
     sql = "SELECT coalesce(installed_version, ''), default_version FROM pg_available_extensions WHERE name = 'vector'"
     if (versions := db.execute(sql).get) is None:

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,7 +30,9 @@ def mark_as_mirror(data_dir: DataDir) -> None:
 class Mirror:
     """One server's read-only wiki, written from the index."""
 
-    def __init__(self, data_dir: DataDir, reader: SystemQueries) -> None:
+    def __init__(self, data_dir: DataDir, reader: SystemQueries, horizon: Callable[[], int]) -> None:
+        """Take the index's reader, and a function for the number up to which no page can still be committed."""
+        self._horizon = horizon
         self._data_dir = data_dir
         self._root = data_dir.wiki
         self._reader = reader
@@ -103,9 +106,10 @@ class Mirror:
             self._paths, self._hashes = {}, {}
             self._needs_commit = True
         uncommitted = set(self._history.changed()) if is_anew else set()
+        horizon = self._horizon()
         for number, state in self._reader.pages_after(self._last_page_number):
             self._update_file(state, uncommitted)
-            self._last_page_number = number
+            self._last_page_number = min(number, horizon)
         strays = self._files() - self._hashes.keys() if is_anew else set()
         for path in strays:
             if path in uncommitted:

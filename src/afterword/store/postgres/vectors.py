@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from afterword.model.errors import AfterwordError
 from afterword.store.postgres.database import PgConnection, PgDatabase
-from afterword.store.postgres.index import STAMP
+from afterword.store.postgres.index import raise_stamps
 from afterword.store.sql.database import Writer
 from afterword.store.sql.vectors import VectorCache
 
@@ -74,8 +74,9 @@ class PgVectors(VectorCache):
             [(*key, vector_literal(np.frombuffer(data, np.int8))) for *key, data in rows],
         )
         projects = list({project for _, _, project, _ in rows})
-        writer.execute(STAMP.format("SELECT id AS project FROM projects WHERE number IN ?"), (projects,))
+        ids = writer.execute("SELECT id FROM projects WHERE number IN ?", (projects,)).fetchall()
         super()._advance(writer, space, build, tier, max(before, done))
+        raise_stamps(writer, [id for (id,) in ids])  # Last, since those projects' writers wait for the rows.
         with self._counts_lock:
             self._added.update((number, project, len(data)) for number, _, project, data in rows)
 

@@ -1,4 +1,4 @@
-"""One lasting connection: it hears of other servers' commits, and holds the jobs that this server leads."""
+"""One lasting connection: it notices other servers' commits, and holds the jobs that this server leads."""
 
 import threading
 import time
@@ -6,10 +6,10 @@ import time
 import psycopg
 
 from afterword.model.errors import Unavailable
-from afterword.store.postgres.database import PgDatabase
+from afterword.store.postgres.database import PgConnection, PgDatabase
 from afterword.store.postgres.pool import Connection
+from afterword.store.postgres.sequences import ENTRY_NUMBERS
 
-CHANNEL = "afterword"
 _TICK_SECONDS = 0.1
 _BID_SECONDS = 1.0
 # A server that freezes keeps its connection. After this long without a word, the database takes its jobs away.
@@ -20,15 +20,19 @@ _BID = """SELECT job FROM unnest($1::text[]) AS job
 
 
 class Watcher:
-    """Listens for commits and bids for jobs.
+    """Polls for commits and bids for jobs.
 
+    Writers send no NOTIFY, since PostgreSQL lets only one transaction with a NOTIFY commit at a time.
     A job is led by whoever holds its advisory lock, which ends with their connection.
     """
 
     def __init__(self, database: PgDatabase) -> None:
         self._database = database
-        # It rises with each commit, and whenever one may have been missed.
+        # It rises after any commit, and whenever one may have been missed.
         self.commits = 0
+        # The journal's last number, and what was announced by the commits that were under way.
+        self._last_number = -1
+        self._announced: list[int] = []
         self._wanted: set[str] = set()
         self._led: set[str] = set()
         self._bid_at = self._led_until = 0.0
@@ -62,24 +66,32 @@ class Watcher:
         with self._lock:
             try:
                 if not self._closing.is_set():
-                    self._listen(self._connection or self._connect())
+                    connection = self._connection or self._connect()
+                    self._bid(connection)
+                    self._look_for_commits(PgConnection(connection))
             except (Unavailable, psycopg.Error):
                 self._disconnect()
 
     def _connect(self) -> Connection:
-        self._connection = self._database.connect()
+        self._connection = self._database.connect("watcher")
         self._connection.execute(_LIMIT_SILENCE, [f"{_SILENT_SECONDS}s"])
-        self._connection.execute(f"LISTEN {CHANNEL}")
         self.commits += 1
         return self._connection
 
-    def _listen(self, connection: Connection) -> None:
-        """Bid for the wanted jobs if that is due, and count the commits that have been announced."""
-        # With no job to bid for, it is a sign of life.
+    def _bid(self, connection: Connection) -> None:
+        """Bid for the wanted jobs, if that is due."""
         if (asked := time.monotonic()) >= self._bid_at:
             self._led |= {job for (job,) in connection.execute(_BID, [list(self._wanted - self._led)])}
             self._bid_at, self._led_until = asked + _BID_SECONDS, asked + _SILENT_SECONDS
-        self.commits += sum(1 for _ in connection.notifies(timeout=0))
+
+    def _look_for_commits(self, db: PgConnection) -> None:
+        last_number = ENTRY_NUMBERS.last(db)
+        if last_number == self._last_number and not self._announced:
+            return
+        announced = ENTRY_NUMBERS.announced(db)
+        if (last_number, announced) != (self._last_number, self._announced):
+            self.commits += 1
+        self._last_number, self._announced = last_number, announced
 
     def _disconnect(self) -> None:
         self._led = set()

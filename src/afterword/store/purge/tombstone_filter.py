@@ -20,17 +20,19 @@ from afterword.store.purge.records import erased, texts_of
 from afterword.store.sql.commit_queue import QueuedCommit
 from afterword.store.sql.database import Writer
 from afterword.store.sql.entries import Entry, PageChange
+from afterword.store.sql.project_rows import MERGED_PROJECTS
 
+TOMBSTONES = "SELECT data FROM cards WHERE kind = 'purge' AND project = ''"
 _decode = lru_cache(maxsize=1024)(msgspec.json.Decoder(Purge).decode)
 
 
 def filter_purged(group: list[QueuedCommit], writer: Writer) -> None:
     """Take what was purged out of the commits. Call it in their transaction, so that no purge comes in between."""
-    rows = writer.execute("SELECT data FROM cards WHERE kind = 'purge' AND project = ''").fetchall()
+    rows = writer.execute(TOMBSTONES).fetchall()
     if not rows:
         return
     purges = [_decode(bytes(data)) for (data,) in rows]
-    merged_into = dict(writer.execute("SELECT name, project FROM former WHERE is_id").fetchall())
+    merged_into = dict(writer.execute(MERGED_PROJECTS).fetchall())
     for commit in group:
         records = [_unwrap_entry(each) for each in commit.records]
         projects = {merged_into.get(project, project) for project in map(project_of, records)}

@@ -2,6 +2,9 @@
 
 A cursor is a checkpoint, and then the last number that was read of each table. The checkpoint reveals an index that
 was rebuilt, or restored from a backup, and so has given its numbers to other rows.
+
+A position is always the number of one of the project's own rows. On PostgreSQL, another project's higher number may be
+committed first.
 """
 
 import re
@@ -18,7 +21,7 @@ from afterword.store.sql.indexer import decode_event, decode_page
 from afterword.store.sql.record_rows import decode_record
 from afterword.text.strings import digest
 
-_CURSOR = re.compile(r"([0-9]{1,15})-([0-9]{1,15})-\w+((?:\.[0-9]{1,15}){4})")
+_CURSOR = re.compile(r"((?:[0-9]{1,15}-){4})\w+((?:\.[0-9]{1,15}){4})")
 _MAX_BATCH_ROWS = 200  # Of each table.
 _MAX_BATCH_BYTES = 2 * 1024 * 1024
 _TABLES = ("events", "claims", "memories", "cards")
@@ -39,7 +42,7 @@ class ChangeFeed:
     def is_valid_cursor(self, cursor: str) -> bool:
         """Return whether the cursor came from this index as it is now."""
         match = _CURSOR.fullmatch(cursor)
-        return bool(match and cursor == self._checkpoint(int(match[1]), int(match[2])) + match[3])
+        return bool(match and cursor == self._checkpoint(*map(int, match[1].split("-")[:-1])) + match[2])
 
     def count_project_changes(self, project: str, cursor: str) -> int:
         """Count the events, claims and memories after a cursor."""
@@ -54,9 +57,7 @@ class ChangeFeed:
         """Return the next batch after a cursor; with an invalid one, the first batch."""
         positions = self._positions(cursor)
         reached = dict.fromkeys(_TABLES, 0) | positions
-        # At one instant, so that nothing is given before what it builds on.
-        lasts = ", ".join(f"(SELECT coalesce(max(number), 0) FROM {table})" for table in ("audit", *_TABLES))
-        [(audited, *ends)] = self._rows(f"SELECT {lasts}")
+        marks, ends = self._last_numbers(project)
         found: dict[str, list[str]] = {table: [] for table in _TABLES}
         budget_bytes = _MAX_BATCH_BYTES
         is_more = False
@@ -74,10 +75,10 @@ class ChangeFeed:
                     break
             if is_more:
                 break
-            reached[table] = end
+            reached[table] = max(start, end)
         records = (record for record in map(decode_record, found["cards"]) if isinstance(record, UpstreamRecord))
         return ChangeBatch(
-            cursor=".".join([self._checkpoint(audited, ends[0]), *map(str, reached.values())]),
+            cursor=".".join([self._checkpoint(*marks), *map(str, reached.values())]),
             is_anew=not positions,
             is_more=is_more,
             events=[decode_event(data) for data in found["events"]],
@@ -85,6 +86,24 @@ class ChangeFeed:
             memories=[decode_page(data).memory for data in found["memories"]],
             records=[record for record in records if self._sees_record(record)],
         )
+
+    def _last_numbers(self, project: str) -> tuple[list[int], list[int]]:
+        """Return the rows for a checkpoint, and the project's last number in each table.
+
+        They are of one instant, so that nothing is given before what it builds on.
+        """
+        sources = (
+            "audit",
+            "events",
+            "audit WHERE project = :id",
+            f"events WHERE project = :id AND {self._own}",
+            f"claims WHERE project = :id AND {self._own}",
+            "memories WHERE project = :id",
+            "cards WHERE project = :id AND travels",
+        )
+        lasts = ", ".join(f"(SELECT coalesce(max(number), 0) FROM {source})" for source in sources)
+        [numbers] = self._rows(f"SELECT {lasts}", id=project)
+        return list(numbers[:4]), list(numbers[3:])
 
     def _unread_condition(self, table: str) -> str:
         """Return the SQL condition for a table's visible rows after the number `:start`."""
@@ -95,8 +114,15 @@ class ChangeFeed:
         """Return the last number that was read of each table, or nothing for a cursor that no longer holds."""
         return dict(zip(_TABLES, map(int, cursor.split(".")[1:]), strict=True)) if self.is_valid_cursor(cursor) else {}
 
-    def _checkpoint(self, audited: int, event: int) -> str:
-        """Return a digest of the index's state at two rows. Every write is an event, or has a line in the audit log."""
-        sql = """SELECT build, (SELECT time FROM audit WHERE number = :audited),
-                        (SELECT stored FROM events WHERE number = :event) FROM state"""
-        return f"{audited}-{event}-{digest(*map(str, self._rows(sql, audited=audited, event=event)[0]))}"
+    def _checkpoint(self, audited: int, event: int, own_audited: int, own_event: int) -> str:
+        """Return a digest of the index's state at the last rows of the store, and of the project.
+
+        Every write is an event, or has a line in the audit log.
+        """
+        sql = """SELECT build,
+                        (SELECT time FROM audit WHERE number = :audited),
+                        (SELECT stored FROM events WHERE number = :event),
+                        (SELECT time FROM audit WHERE number = :own_audited),
+                        (SELECT stored FROM events WHERE number = :own_event) FROM state"""
+        [state] = self._rows(sql, audited=audited, event=event, own_audited=own_audited, own_event=own_event)
+        return f"{audited}-{event}-{own_audited}-{own_event}-{digest(*map(str, state))}"

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from afterword.model.memory import Actor
 from afterword.store.protocol import Record
+from afterword.store.rights import Rights
 from afterword.store.sql.entries import Entry, Journaled
 
-_CONTENDED_SECONDS = 0.1
+CONTENDED_SECONDS = 0.1
 # An entry comes from an export, with a time and an actor of its own.
 Committable = Record | Journaled | Entry
 
@@ -22,6 +23,8 @@ class QueuedCommit:
     actor: Actor
     # On PostgreSQL: the token of the locks that the caller holds. They must still be held when it is written.
     lock_token: int | None = None
+    # On PostgreSQL: the rights that allowed it, if they can be taken away before it is written.
+    rights: Rights | None = None
     entries: list[Entry] = field(default_factory=list)
     error: Exception | None = None
     done: threading.Event = field(default_factory=threading.Event)
@@ -55,7 +58,7 @@ class CommitQueue:
             self._waiting.append(commit)
             is_first = len(self._waiting) == 1
             if not is_first:
-                self._contended_until = time.monotonic() + _CONTENDED_SECONDS
+                self._contended_until = time.monotonic() + CONTENDED_SECONDS
         # The others try the lock too, since one of them may hold it already.
         if self._write_lock.acquire(blocking=is_first):
             try:

@@ -82,6 +82,7 @@ class SqlCorpus(ABC):
 
     def __init__(self, project: str, query: Callable[..., list[Row]]) -> None:
         self._project, self._query = project, query
+        self._build = query("SELECT build FROM state")
         self._project_number = 0
         self._passages, self._numbers = GrowingArray(PASSAGE), GrowingArray(np.int64)
         # By row: whether it is of a kind that gets a vector.
@@ -210,6 +211,9 @@ class SqlCorpus(ABC):
         self._add_versions()
         self._add_passages(rows)
         return len(rows) == CHUNK_ROWS
+
+    def is_outdated(self) -> bool:
+        return self._query("SELECT build FROM state") != self._build
 
     def sees(self, rows: Rows) -> Mask:
         if self._is_visible.all():

@@ -3,6 +3,9 @@
 The SQL is what SQLite and PostgreSQL have in common, plus these forms, which each database translates as it needs:
 the placeholders `?`, `?1` and `:name`; `IN ?` for a list; `VALUES (NULL,` for a row's next number; and, for SQLite's
 planner alone, `INDEXED BY` and a `+` before a column.
+
+On PostgreSQL, writers to different projects run at once. So a write reads and changes only its own projects' rows,
+takes no number from `max`, and leaves `state` alone. Numbers follow the order of commits only within a project.
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,6 +15,8 @@ Row = tuple[Any, ...]
 Values = Sequence[Any] | dict[str, Any]
 # Characters of a path or a name that are indexed. A PostgreSQL index entry holds at most 2,700 bytes.
 MAX_KEY_CHARS = 600
+# Above every row's number.
+NO_END = 2**62
 
 
 class Database(Protocol):

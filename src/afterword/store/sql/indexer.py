@@ -238,7 +238,11 @@ class Indexer:
             if state := self.page(id):
                 self._save_state(replace(state, memory=state.memory.revised(project=new)), state.memory, entry)
         self._run("UPDATE state SET pruned = 0")
-        self._run("UPDATE claims SET project = ? WHERE project = ?", (new, old))
+        # With new numbers, or the cursors of the other project's relays would be past them.
+        sql = """INSERT INTO claims (project, owner, role, data)
+                 SELECT ?, owner, role, data FROM claims WHERE project = ? ORDER BY number"""
+        self._run(sql, (new, old))
+        self._run("DELETE FROM claims WHERE project = ?", (old,))
         self._records.merge(old, new)
         self._counters.merge(old, new)
         self.projects.remove(old)

@@ -7,6 +7,7 @@ from afterword.model.project import Alias, Merger, Project, Renaming
 from afterword.store.sql.database import Writer
 from afterword.text.strings import slug
 
+MERGED_PROJECTS = "SELECT name, project FROM former WHERE is_id"
 _REPLACE_ON_CONFLICT = """ON CONFLICT (name) DO UPDATE
                 SET project = excluded.project, is_id = excluded.is_id, folder = excluded.folder"""
 
@@ -23,7 +24,7 @@ class ProjectRows:
 
     def merged(self) -> dict[str, str]:
         """Return the ids of merged projects, each with the id of the one that it went into."""
-        rows: list[Any] = self._run("SELECT name, project FROM former WHERE is_id").fetchall()
+        rows: list[Any] = self._run(MERGED_PROJECTS).fetchall()
         return dict(rows)
 
     def add(self, project: Project) -> None:

@@ -3,7 +3,7 @@
 import re
 
 # Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
-VERSION = 15
+VERSION = 16
 
 _TABLES = """
 -- `build` tells this index from the one that it replaced, and `epoch` rises when passages change in place.
@@ -127,6 +127,7 @@ CREATE TABLE audit (
     number SERIAL, time FLOAT NOT NULL, actor TEXT NOT NULL, origin TEXT NOT NULL, role TEXT NOT NULL,
     project TEXT NOT NULL, action TEXT NOT NULL, subject VARCHAR NOT NULL, detail VARCHAR NOT NULL
 );
+CREATE INDEX audit_in_project ON audit (project, number);
 
 -- `source` is an event's number, or the negative of a version's. Only passages with a tier get a vector.
 CREATE TABLE passages (

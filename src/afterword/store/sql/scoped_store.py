@@ -16,9 +16,9 @@ from afterword.model.sharing import Sharing
 from afterword.model.snapshot import Snapshot
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
-from afterword.store.authorization import check_writes
 from afterword.store.corpus import Corpus
 from afterword.store.protocol import Change, Counts, Measure, Record, UpstreamRecord
+from afterword.store.rights import Rights
 from afterword.store.sql.database import Database
 from afterword.store.sql.reader import SESSION_IS_WAITING, Reader
 
@@ -37,8 +37,13 @@ class SqlScopedStore(Reader):
         self._unrestricted = unrestricted
 
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
-        check_writes(self._unrestricted, self.visibility, records, actor)
-        return self._unrestricted.commit(records, actor)
+        return self._unrestricted.commit_as(self.visibility, records, actor)
+
+    def project(self, name_or_id: str) -> Project | None:
+        if not isinstance(self.visibility, Rights):
+            return super().project(name_or_id)
+        project = self.visibility.catalog.project(name_or_id)  # On PostgreSQL, this spares a query.
+        return project if project and self.visibility.admits(project.id) else None
 
     def exclusively(self, *subject: str) -> AbstractContextManager[object]:
         return self._unrestricted.exclusively(*subject)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
-from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec.structs import replace
@@ -21,6 +20,7 @@ from afterword.model.retention import last_expired, without_output
 from afterword.model.session import Session
 from afterword.model.vectors import Floats, quantised
 from afterword.model.visibility import EVERYTHING, Visibility
+from afterword.store.authorization import check_writes
 from afterword.store.committing import retry_on_conflict
 from afterword.store.corpus import Corpus
 from afterword.store.protocol import (
@@ -33,10 +33,10 @@ from afterword.store.protocol import (
     SessionTotals,
     StoredTurnLog,
 )
-from afterword.store.sql.commit_queue import CommitQueue, Committable, QueuedCommit
+from afterword.store.sql.commit_queue import Committable
 from afterword.store.sql.corpus import SqlCorpus, read_passages
 from afterword.store.sql.corpus_files import CorpusFiles
-from afterword.store.sql.database import Database, Row
+from afterword.store.sql.database import NO_END, Database, Row
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced
 from afterword.store.sql.export import Header, export_lines
 from afterword.store.sql.export_importer import ExportImporter
@@ -73,13 +73,10 @@ class SqlStore(Reader, ABC):
         self.queries = SystemQueries(database)
         self.vectors = vectors
         self._redact = redact
-        self._write_lock = threading.RLock()
-        self._queue = CommitQueue(self._write_group, self._write_lock)
         self._corpora: OrderedDict[tuple[str, str], _CachedCorpus] = OrderedDict()
         self.corpus_files = CorpusFiles(
             data_dir.index / "corpora", self._query, self._new_corpus, vectors.total_progress
         )
-        self._subject_locks: WeakValueDictionary[tuple[str, ...], threading.RLock] = WeakValueDictionary()
         self._caches_lock = threading.Lock()
 
     @abstractmethod
@@ -90,12 +87,19 @@ class SqlStore(Reader, ABC):
         """Commit any kind of record, the store's own bookkeeping too."""
 
     @abstractmethod
-    def _write_group(self, group: list[QueuedCommit]) -> None:
-        """Index the commits, make them durable together, and acknowledge them. This is the commit point."""
+    def exclusively(self, *subject: str) -> AbstractContextManager[object]: ...
 
     @abstractmethod
-    def _indexing(self) -> AbstractContextManager[Indexer]:
-        """Open a transaction in which nobody else writes."""
+    def _indexing(self, project: str) -> AbstractContextManager[Indexer]:
+        """Open a transaction in which nobody else writes to the project."""
+
+    @abstractmethod
+    def _pruning(self, limit: int) -> AbstractContextManager[Indexer]:
+        """Open a transaction that excludes mergers, splits, and writes to the projects of the next unpruned events."""
+
+    @abstractmethod
+    def _horizon(self) -> int:
+        """Return a number up to which no event, memory or passage can still be committed."""
 
     @abstractmethod
     def _new_corpus(self, project: str) -> SqlCorpus: ...
@@ -135,8 +139,10 @@ class SqlStore(Reader, ABC):
     def scoped_to(self, visibility: Visibility) -> SqlScopedStore:
         return SqlScopedStore(self, self._database, visibility)
 
-    def is_contended(self) -> bool:
-        return self._queue.is_contended()
+    def commit_as(self, visibility: Visibility, records: Sequence[Record], actor: Actor) -> int:
+        """Commit the records, or raise Forbidden if the user may not."""
+        check_writes(self, visibility, records, actor)
+        return self.commit(records, actor)
 
     def active_sessions(self, since: datetime) -> list[Session]:
         return self.queries.active_sessions(since)
@@ -154,7 +160,7 @@ class SqlStore(Reader, ABC):
         return self.queries.underived(behind, limit)
 
     def save_turn_log(self, log: StoredTurnLog, generation: str) -> None:
-        with self._indexing() as indexer:
+        with self._indexing(log.project) as indexer:
             indexer.save_turn_log(log, generation)
 
     def generation(self) -> str:
@@ -171,10 +177,6 @@ class SqlStore(Reader, ABC):
 
     def audit(self, query: AuditQuery) -> list[AuditEntry]:
         return self.queries.audit(query)
-
-    def exclusively(self, *subject: str) -> AbstractContextManager[object]:
-        with self._caches_lock:
-            return self._subject_locks.setdefault(subject, threading.RLock())
 
     def export(self, project: str, visibility: Visibility = EVERYTHING) -> Iterator[bytes]:
         return export_lines(self.queries, self.entries(), project, visibility)
@@ -222,8 +224,7 @@ class SqlStore(Reader, ABC):
     def unembedded(self, space: str, tier: int, limit: int) -> EmbeddingBatch | None:
         build = self.build()
         done = self.vectors.progress(space).get(tier, 0)
-        sql = "SELECT number, hash FROM passages WHERE tier = ? AND number > ? ORDER BY number LIMIT ?"
-        if not (rows := self._query(sql, tier, done, limit)):
+        if not (rows := self._passages_after(tier, done, limit)):
             return None
         known = self.vectors.load(space, [digest for _, digest in rows])
         hashes = {number: digest for number, digest in rows if digest not in known}
@@ -232,6 +233,11 @@ class SqlStore(Reader, ABC):
             for number, item, start, stop in read_passages(self._query, list(hashes))
         }
         return EmbeddingBatch(texts, cursor=(build, tier, rows[-1][0]))
+
+    def _passages_after(self, tier: int, done: int, limit: int, end: int = NO_END) -> list[Row]:
+        """Return the numbers and hashes of a tier's next passages."""
+        sql = "SELECT number, hash FROM passages WHERE tier = ? AND number > ? AND number <= ? ORDER BY number LIMIT ?"
+        return self._query(sql, tier, done, end, limit)
 
     def save_vectors(self, space: str, batch: EmbeddingBatch, vectors: Mapping[int, Floats]) -> None:
         self.vectors.save(space, {key: quantised(values) for key, values in vectors.items()}, batch.cursor)
@@ -258,12 +264,13 @@ class SqlStore(Reader, ABC):
 
     def _prune_index(self, before: datetime) -> int:
         """Erase old tool output from the index, and return of how many events. Safe to interrupt."""
-        with self._indexing() as indexer:
+        with self._pruning(0) as indexer:
             indexer.tellings.prune(before)
-        last = last_expired(self._unpruned_times(), before) or 0
+        horizon = self._horizon()
+        last = min(last_expired(self._unpruned_times(), before) or 0, horizon)
         count = 0
         while True:
-            with self._indexing() as indexer:
+            with self._pruning(_PRUNE_BATCH_SIZE) as indexer:
                 old = [row for row in indexer.unpruned(_PRUNE_BATCH_SIZE) if row[0] <= last]
                 shortened = {}
                 for number, _, data in old:

@@ -1,0 +1,74 @@
+"""Limits the threads that wait for locks which stay taken, so that one locked project cannot use up a server."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Hashable
+from typing import TypeVar
+
+from afterword.model.errors import Unavailable
+
+# A lock that stays taken for this long is stalled.
+STALL_SECONDS = 1.0
+# How long a request waits for a stalled lock, before it is told to try again.
+MAX_WAIT_SECONDS = 20.0
+# Fewer than there are threads for hooks or requests, and than there are connections for locks or writes.
+MAX_WAITERS = 8
+T = TypeVar("T")
+
+
+class Stalled(Exception):
+    """An attempt has given up on a lock, and has changed nothing."""
+
+    def __init__(self, lock: Hashable) -> None:
+        super().__init__(lock)
+        self.lock = lock
+
+
+def attempt_seconds() -> float:
+    """Return how long one attempt waits for a lock."""
+    return min(STALL_SECONDS, MAX_WAIT_SECONDS)
+
+
+class Stalls:
+    """The locks that one server has found stalled, and the threads that still wait for them."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._waiters = threading.Semaphore(MAX_WAITERS)
+        self._stalled_until: dict[Hashable, float] = {}
+
+    def is_stalled(self, lock: Hashable) -> bool:
+        return self._stalled_until.get(lock, 0) > time.monotonic()
+
+    def note_stalled(self, lock: Hashable) -> None:
+        # For longer than an attempt, so that it holds until the next one fails.
+        self._stalled_until[lock] = time.monotonic() + 3 * STALL_SECONDS
+
+    def note_taken(self, locks: Collection[Hashable]) -> None:
+        for lock in locks:
+            self._stalled_until.pop(lock, None)
+
+    def retry(self, locks: Collection[Hashable], attempt: Callable[[], T]) -> T:
+        """Repeat an attempt that needs these locks while it raises Stalled.
+
+        Raise Unavailable once it has taken too long, or if too many threads wait already.
+        """
+        deadline = time.monotonic() + MAX_WAIT_SECONDS
+        if not any(map(self.is_stalled, locks)):
+            try:
+                return attempt()
+            except Stalled as stalled:
+                self.note_stalled(stalled.lock)
+        if self._waiters.acquire(blocking=False):
+            try:
+                while time.monotonic() < deadline:
+                    try:
+                        return attempt()
+                    except Stalled as stalled:
+                        self.note_stalled(stalled.lock)
+            finally:
+                self._waiters.release()
+        raise Unavailable(
+            f"What this would change is locked in the database at {self._label}.",
+            fix="A server may be reindexing, or merging projects. Try again.",
+        )
