@@ -1,6 +1,8 @@
 """Each view in real Chromium, with a small store and a large one, interleaved. Usage: python bench/viewer.py"""
 
+import argparse
 import itertools
+import os
 import random
 import statistics
 import sys
@@ -8,16 +10,16 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from harness import ROOT, known_words, scratch, table
 
 sys.path.append(str(ROOT))
 from tests.helpers.browser import chromium, settled
 
-# Events and memories.
-SIZES = ((1000, 1000), (100_000, 10_000))
+# The small store's events, and its memories.
+SMALL = 1000
 EVENTS_OF_A_SESSION = 50
-ROUNDS = 7
 
 
 def fill(place, events, memories):
@@ -49,9 +51,21 @@ def fill(place, events, memories):
     )
     while batch := list(itertools.islice(made, 1000)):
         place.rest("POST", "/v1/events", events=batch)
+    place.timed(
+        [place.home.hook_launcher, "claude-code", "SessionStart"], {"session_id": "new", "cwd": str(place.repo)}
+    )
     place.settle()
+    place.pid = place.rest("GET", "/v1/status")["pid"]
+    [episode] = place.rest("POST", "/v1/episodes/list", project="shop", session="s3", limit=1)["episodes"]
+    week = "&".join(f"{name}={start + timedelta(days=days):%Y-%m-%d}" for name, days in (("since", 15), ("until", 21)))
     return {
         "Home": "",
+        "Timeline": "episodes",
+        "An earlier week": f"episodes?{week}",
+        "An episode": f"episodes/{episode['id']}",
+        "Review": "review",
+        "Told": "told",
+        "What one was told": "told/new",
         "Search": f"search?q={' '.join(vocabulary[500:504])}",
         "Memories": "memories",
         "A memory": f"memories/{last}",
@@ -63,27 +77,54 @@ def fill(place, events, memories):
     }
 
 
+def server_seconds(place):
+    """The CPU time that the store's server has used."""
+    fields = Path(f"/proc/{place.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def load(page, url, view):
+    """Seconds from a blank page until the view has its data."""
+    page.goto("about:blank")
+    began = time.perf_counter()
+    page.goto(url)
+    settled(page)
+    page.locator(".feed li" if view == "Live" else "main .card").first.wait_for()
+    seconds = time.perf_counter() - began
+    assert not page.get_by_role("alert").count(), view
+    return seconds
+
+
 def main():
-    times = defaultdict(list)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=100_000, help="of the large store")
+    parser.add_argument("--memories", type=int, default=3000, help="of the large store")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--views", nargs="+", metavar="VIEW", help="only these, as the table names them")
+    parser.add_argument("--vectors", action="store_true", help="search by meaning too, which takes minutes to prepare")
+    arguments = parser.parse_args()
+    sizes = (SMALL, min(SMALL, arguments.memories)), (arguments.events, arguments.memories)
+    times, cpu = defaultdict(list), defaultdict(float)
     with ExitStack() as stack:
         browser, stores = stack.enter_context(chromium()), []
-        for size in SIZES:
-            routes = fill(place := stack.enter_context(scratch()), *size)
+        for size in sizes:
+            place = stack.enter_context(scratch(**({} if arguments.vectors else {"embedding": "none"})))
+            routes = fill(place, *size)
             (page := browser.new_page()).goto(place.command("ui", "--no-open")["url"])
-            stores.append((size, page, page.url, routes))
-        for _, view, (size, page, home, own) in itertools.product(range(ROUNDS), routes, stores):
-            page.goto("about:blank")
-            began = time.perf_counter()
-            page.goto(f"{home}/{own[view]}")
             settled(page)
-            page.locator(".feed li" if view == "Live" else "main .card").first.wait_for()
-            times[view, size].append(time.perf_counter() - began)
-    medians = {view: [1000 * statistics.median(times[view, size]) for size in SIZES] for view in routes}
-    header = [f"{events:,} events, {memories:,} memories: ms" for events, memories in SIZES]
-    table(
-        ["View", *header, "Ratio"],
-        [[view, small, large, f"{large / small:.2f}"] for view, (small, large) in medians.items()],
-    )
+            stores.append((size, place, page, page.url, routes))
+        views = arguments.views or list(routes)
+        for _, view, (size, place, page, home, own) in itertools.product(range(arguments.rounds), views, stores):
+            used = server_seconds(place)
+            times[view, size].append(load(page, f"{home}/{own[view]}", view))
+            cpu[view, size] += server_seconds(place) - used
+    rows = []
+    for view in views:
+        small, large = (1000 * statistics.median(times[view, size]) for size in sizes)
+        used = " and ".join(f"{1000 * cpu[view, size] / arguments.rounds:.0f}" for size in sizes)
+        rows.append([view, small, large, f"{large / small:.2f}", used])
+    header = [f"{events:,} events, {memories:,} memories: ms" for events, memories in sizes]
+    table(["View", *header, "Ratio", "The servers' CPU: ms"], rows)
 
 
 if __name__ == "__main__":

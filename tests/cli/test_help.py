@@ -55,7 +55,7 @@ def test_a_verbs_help_has_its_own_examples(capsys):
         ("xyzzy", "There is no command 'xyzzy'. `afterword --help` lists the commands."),
         ("--limit 3 search cents", "A command comes before --limit."),
         ("task finsh 3f9a", "Did you mean `finish`?"),
-        ("episodes yesterday", "The actions are: list, close"),
+        ("episodes yesterday", "The actions are: list, show, close"),
         ("episodes --sinse 7d", "Did you mean `--since`?"),
         ("search cents --limt=3", "Did you mean `--limit`?"),
         ("search", "For example: afterword search "),

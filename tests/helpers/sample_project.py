@@ -4,18 +4,24 @@ import tempfile
 from datetime import timedelta
 from pathlib import Path
 
+from afterword.episodes.ops.episodes import list_episodes
+from afterword.episodes.ops.findings import pin_finding
+from afterword.episodes.ops.read import read_episode
 from afterword.model.memory import AGENT
 
 from tests.helpers.browser import chromium, settled
 from tests.helpers.inside import Inside
 from tests.helpers.machine import Machine
 
+CAUSE = "The cause is that the payment provider sends a webhook again if `/hooks/paid` takes over 5 seconds."
 FAILURE = "FAILED tests/test_refunds.py::test_half_cents - AssertionError: 500 != 501\n1 failed, 41 passed"
 
 
-def fill(machine):
+def fill(machine, *, with_more_work=False):
     """Before its server starts. Returns the memories by a name."""
     inside = Inside(machine.folder, home=machine.home, repo=machine.repo)
+    if with_more_work:
+        add_earlier_work(inside)
     (code := machine.repo / "refunds.py").write_text("def refund(price, share):\n    return price * share\n")
     remember = inside.remember
     saved = {
@@ -53,9 +59,45 @@ def fill(machine):
     return saved
 
 
+def add_earlier_work(inside):
+    """Two finished episodes, one with a pinned finding, and an open one that went from one agent to another."""
+    webhooks = inside.session("webhooks", agent="codex", ago=timedelta(days=6))
+    webhooks.prompt("Find out why customers get two receipts")
+    webhooks.tool("apply_patch", command="*** Update File: webhooks.py\n+    if seen(event.id): return")
+    webhooks.reply(
+        f"{CAUSE}\n\nI store each event's id in `seen_events`, because a restart would empty a set in memory."
+    )
+    commit(webhooks, "7c41e09", "Send one receipt for each payment")
+    [source] = inside.do(read_episode, id=inside.do(list_episodes).episodes[0].id).sources
+    inside.do(pin_finding, id=source.findings[0].id)
+
+    stock = inside.session("stock", ago=timedelta(days=4))
+    stock.prompt("Show stock levels on the product page")
+    stock.edit("templates/product.html")
+    stock.edit("stock.py")
+    commit(stock, "b93d5f2", "Show how many items are left")
+
+    export = inside.session("export", ago=timedelta(hours=27))
+    export.prompt("Export the invoices as one PDF a month")
+    export.edit("invoices/export.py")
+    export.reply("The monthly PDF is written. The totals page is still missing.")
+    export.prompt("No, the accountant wants CSV. Drop the PDF.")
+    export.edit("invoices/export.py")
+    resumed = inside.session("export-again", agent="codex", ago=timedelta(hours=22))
+    resumed.prompt("Carry on with the invoices export")
+    resumed.tool("apply_patch", command="*** Update File: invoices/export.py\n+    writer.writerows(rows)")
+    resumed.reply("Each month is a CSV file now. Next I'll add the VAT column.")
+    inside.settle()
+
+
+def commit(session, hash, subject):
+    session.passes(f"git commit -am '{subject}'", f"[main {hash}] {subject}\n 2 files changed")
+    session.reply("Committed.")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        fill(machine := Machine(Path(folder)))
+        fill(machine := Machine(Path(folder)), with_more_work=True)
         page = browser.new_page(viewport={"width": 1280, "height": 860})
         page.goto(machine.json("ui", "--no-open")["url"])
         settled(page)

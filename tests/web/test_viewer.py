@@ -79,10 +79,10 @@ def test_every_view_is_accessible_in_light_and_in_dark_on_a_phone(saved, visit):
 def test_home_shows_the_very_brief_that_the_next_agent_gets(machine, saved, visit):
     page = visit()
 
-    expect(region(page, "Where we left off")).to_contain_text("Partial refunds are off by a cent")
+    expect(region(page, "Open work")).to_contain_text("Partial refunds are off by a cent")
     expect(region(page, "Pinned")).to_contain_text("integer cents")
     expect(region(page, "Lessons")).to_contain_text("pnpm install worked instead")
-    expect(region(page, "Needs attention")).to_contain_text(re.compile("contradicts it.*refunds.py has changed"))
+    expect(region(page, "Waits for review")).to_contain_text(re.compile("contradicts it.*refunds.py has changed"))
     shown = region(page, "The next agent's brief").locator("pre").text_content()
     told = json.loads(machine.hook("SessionStart", "next", source="startup"))["hookSpecificOutput"]["additionalContext"]
     assert re.sub(r"\d+ minutes", "", shown) == re.sub(r"\d+ minutes", "", told)
@@ -141,7 +141,7 @@ def test_a_memory_is_read_edited_pinned_archived_and_restored(machine, saved, vi
 @pytest.mark.parametrize(("button", "left"), [("Keep the other", ["30"]), ("Both hold", ["14", "30"])])
 def test_a_conflict_is_settled(machine, saved, visit, button, left):
     page = visit()
-    region(page, "Needs attention").get_by_role("link", name="14 days").click()
+    region(page, "Waits for review").get_by_role("link", name="14 days").click()
     press(page, button)
 
     expect(region(page, "In conflict with")).to_have_count(0)
@@ -156,7 +156,7 @@ def test_a_proposal_is_accepted_or_rejected(machine, visit):
     accepted, rejected = propose(inside), propose(inside, "ask me first")
     inside.store.close(tidy=False)
     page = visit()
-    expect(region(page, "Needs attention").get_by_role("link", name=WORDS, exact=True)).to_be_visible()
+    expect(region(page, "Waits for review").get_by_role("link", name=WORDS, exact=True)).to_be_visible()
     go(page, "shop/memories?status=proposed")
     expect(page.locator(".tag.proposed")).to_have_count(2)
 

@@ -53,7 +53,7 @@ def test_memories_name_their_authors_and_a_personal_one_is_shared(visit, user, p
     theirs.post("/v1/handoffs/give", project=project, to=mine.name, text="Finish the refunds.")
     page = visit(mine, project)
 
-    expect(region(page, "Where we left off")).to_contain_text(f"Handoff from {theirs.name}Finish the refunds.")
+    expect(region(page, f"Handoff from {theirs.name}")).to_contain_text("Finish the refunds.")
     go(page, f"{project}/memories")
     for text, facts in {
         "Prices": "sharedfrom the server's owner",

@@ -115,12 +115,16 @@ class _TranscriptReader:
         self._worktree = Payload(None)
         self._queue = PromptQueue()
         self._trees: defaultdict[str, MessageTree] = defaultdict(MessageTree)
+        self._warmup_records: set[str] = set()
 
     def read(self, record: Payload) -> Iterator[RawEvent]:
         """Yield the events in a record, and note its place in the conversation."""
         kind = record.text("type")
         if kind == "queue-operation":
             self._queue.read(record)
+            return
+        if record["isSidechain"] and self._is_warmup(record):
+            self._warmup_records.add(record.text("uuid"))
             return
         if kind == "worktree-state":
             self._worktree = record["worktreeSession"] or self._worktree
@@ -140,6 +144,12 @@ class _TranscriptReader:
             yield event
         is_message = kind in ("user", "assistant") and not record["isMeta"]
         tree.add_record(id, parent, is_message=is_message or record.text("subtype") == "compact_boundary")
+
+    def _is_warmup(self, record: Payload) -> bool:
+        """Return whether a subagent's record is of the exchange with which some versions fill their prompt cache."""
+        if parent := record.text("parentUuid"):
+            return parent in self._warmup_records
+        return record["message"]["content"].content() == "Warmup"
 
     def undelivered(self) -> list[RawEvent]:
         """Return what the person typed during a turn that the transcript ends in."""

@@ -132,7 +132,10 @@ class BriefBuilder:
             *personal_items(self.store, self.settings, self.project, self.at, self.recipient),
         ]
         candidates = _candidates(related() if related else [], strongest, self._newest_native())
-        others = self._by_heading([each.memory for each in candidates.values()], budget_bytes)
+        # A finding that is both pinned and shared is two memories with one text.
+        said = {memory.text for memory in pinned}
+        unsaid = [each.memory for each in candidates.values() if each.memory.text not in said]
+        others = self._by_heading(unsaid, budget_bytes)
         for heading, memories in others.items():
             for position, (memory, line) in enumerate(zip(memories, self.lines(memories), strict=True)):
                 # A lesson comes back when its command fails, and a habit is seldom worth a handoff's room.

@@ -16,6 +16,8 @@ from afterword.episodes.choice import Location
 from afterword.episodes.handoffs import Handoffs
 from afterword.episodes.lookup import location_in
 from afterword.episodes.ops.episodes import ChangeEpisodeRequest, EpisodeInfo, change_episode
+from afterword.episodes.quotations import withdraw_all
+from afterword.memories import consent
 from afterword.memories.lookup import MemoryRequest, memory_or_event_id
 from afterword.memories.ops import edit
 from afterword.memories.writer import MemoryWriter
@@ -84,4 +86,6 @@ def forget_item(
     for finding in findings:
         if finding.id not in dismissed_findings(context.store, finding.project):
             store_dismissal(context, finding.project, finding.session, finding.id, Reason.WRONG)
+        if consent.is_person(context):
+            withdraw_all(context, writer, finding)
     return findings[0] if findings else edit.forget.handler(context, MemoryRequest(id), writer)

@@ -19,9 +19,10 @@ GROUPS = {
     EVERYDAY: {
         "episodes": Entry(
             "episodes.cli",
-            "List your pieces of work, or close, reopen or rename one.",
+            "List your pieces of work, or show, close or rename one.",
             '--since "last week"',
             "list --open --all-projects",
+            "show 3f9a",
             "close 3f9a",
             "drop 3f9a",
             "reopen 3f9a",
@@ -100,6 +101,14 @@ GROUPS = {
             "Change a memory, by flags or in your editor.",
             "3f9a",
             '3f9a --text "Staging is on port 5433." --no-pin',
+        ),
+        "findings": Entry(
+            "episodes.finding_cli",
+            "Pin or share something that an agent found.",
+            "pin 3f9a.61c0",
+            "unpin 3f9a.61c0",
+            "share 3f9a.61c0",
+            "unshare 3f9a.61c0",
         ),
         "history": Entry("memories.cli.history", "Show a memory's versions, or a file's past.", "3f9a", "src/app.py"),
         "restore": Entry(

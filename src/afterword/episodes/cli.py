@@ -8,6 +8,7 @@ from afterword.cli.command import Commands
 from afterword.cli.input import as_utf8, moment_argument
 from afterword.cli.output import local_time, print_result
 from afterword.cli.replies import ContextText
+from afterword.episodes.details_text import Details, format_details
 from afterword.text.strings import counted
 
 commands = Commands()
@@ -62,6 +63,24 @@ def list_episodes(arguments: ListArguments) -> None:
 
 class EpisodeArguments(ProjectArguments):
     id: str = positional("ID", "an episode's id")
+
+
+class ShowArguments(EpisodeArguments):
+    findings: int = option("--findings", "N", "this many findings, up to 500 (default: 8)", type=int, default=8)
+
+
+class EpisodeDetails(Details):
+    episode: Episode
+
+
+@commands.add_verb("episodes", "show", ShowArguments)
+def show_episode(arguments: ShowArguments) -> None:
+    """Print an episode's goal, findings, commits, files and sessions."""
+    request = {"project": arguments.project, "id": arguments.id, "findings": arguments.findings}
+    found: EpisodeDetails = call("POST", "/v1/episodes/read", request)
+    heading = _format_episode(found["episode"], with_project=False)
+    details = format_details(found, is_open=found["episode"]["status"] == "open")
+    print_result(arguments, found, f"{heading}\n\n{details}")
 
 
 @commands.add_verb("episodes", "close", EpisodeArguments)

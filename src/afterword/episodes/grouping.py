@@ -66,6 +66,11 @@ class Grouping:
         own = self._by_session.get(session, [])
         return next((episode for started, episode in reversed(own) if started <= time), own[0][1] if own else None)
 
+    def of_session(self, session: str) -> list[Episode]:
+        """Return the episodes that a session worked on, the last active first."""
+        own = {episode.id: episode for _, episode in self._by_session.get(session, [])}
+        return sorted(own.values(), key=lambda episode: episode.last_active, reverse=True)
+
     @cached_property
     def _by_session(self) -> dict[str, list[tuple[datetime, Episode]]]:
         """Each session's episodes, with the times at which it entered them, in order."""

@@ -158,7 +158,7 @@ def _findings(source: PageSource, quoted: set[str]) -> Iterator[str]:
     telling = [
         each
         for each in source.summary.findings
-        if each.event not in quoted and each.kind is not Kind.COMMIT and _tells_something(each)
+        if each.event not in quoted and each.kind is not Kind.COMMIT and tells_something(each)
     ]
     candidates = sorted(telling, key=lambda each: -each.weight)[:_MAX_COMPARED]
     terms = {each: set(subject_terms(each.text)) for each in candidates}
@@ -171,17 +171,17 @@ def _findings(source: PageSource, quoted: set[str]) -> Iterator[str]:
     spans_days = _day(source.episode.started) != _day(source.episode.last_active)
     for finding in (each for each in telling if each in best):
         notes = [_FINDING_SOURCES.get(finding.kind, ""), _day(finding.time) if spans_days else ""]
-        first, *rest = _lines_of(finding, source.text_of(finding.event))
+        first, *rest = lines_of(finding, source.text_of(finding.event))
         note = f" ({', '.join(filter(None, notes))})" if any(notes) else ""
         yield "\n".join([f"- {escape(first)}{note}", *(f"  {escape(line)}" for line in rest)])
 
 
-def _tells_something(finding: Finding) -> bool:
+def tells_something(finding: Finding) -> bool:
     """Return whether a finding weighs enough, and can be read by itself as a table's rows and code's remains cannot."""
     return finding.weight >= _MIN_WEIGHT and " | " not in finding.text and "[code]" not in finding.text
 
 
-def _lines_of(finding: Finding, whole_text: str) -> list[str]:
+def lines_of(finding: Finding, whole_text: str) -> list[str]:
     """Return a finding, which is on one line, with each list item on a line of its own as it was written."""
     text = finding.text
     for line in plain_lines(whole_text):

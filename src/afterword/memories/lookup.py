@@ -4,6 +4,7 @@ from afterword.api.context import Context
 from afterword.api.operation import Request
 from afterword.model.errors import NotFound
 from afterword.model.event import Event
+from afterword.model.finding_ids import split_finding_id
 from afterword.model.id_prefixes import Candidate, complete_id
 from afterword.model.memory import Memory
 from afterword.text.strings import clip
@@ -32,5 +33,6 @@ def memory_or_event_id(context: Context, id: str) -> str:
     store = context.store
     if store.memory(id) or store.events_by_id(id):
         return id
+    id, _ = split_finding_id(id)
     records: list[Memory | Event] = [*store.memories_by_prefix(id), *store.events_by_prefix(id)]
     return complete_id(id, map(Candidate.of, records), context.actor.origin)

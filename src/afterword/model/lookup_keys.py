@@ -51,6 +51,11 @@ def of_episode(turn: str) -> str:
     return f"episode {turn}"
 
 
+def of_source(event: str) -> str:
+    """Return the lookup key of the memories that came from this event alone."""
+    return f"source {event}"
+
+
 def of_gist(gist: str) -> str:
     """Return the lookup key of the memories with this `Statement.gist`."""
     return f"gist {gist}"
@@ -96,6 +101,8 @@ def lookup_keys_of(memory: Memory) -> set[str]:
         found.add(LESSON if memory.type is MemoryType.LESSON else WORKFLOW)
     if agent := native_agent(memory):
         found.add(of_native_memory(agent))
+    if memory.session and len(memory.events) == 1:
+        found.add(of_source(memory.events[0]))
     if memory.anchors:
         found.add(ANCHORED)
     if any(link.type is LinkType.CONTRADICTS for link in memory.links):

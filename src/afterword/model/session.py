@@ -165,7 +165,7 @@ def after_event(session: Session | None, event: Event, *, owner: str, stored: da
         enriched=session.enriched + 1 if stays_enriched else session.enriched,
         prompts=session.prompts + 1 if is_prompt else session.prompts,
         used_tools=session.used_tools or event.kind is Kind.TOOL,
-        replied=session.replied or event.kind is Kind.REPLY,
+        replied=session.replied or (event.kind is Kind.REPLY and is_own),
         ended=session.ended if event.kind is Kind.EPISODE else event.kind is Kind.END,
         # Compaction drops the brief from the agent's context.
         briefed=session.briefed and not (event.kind is Kind.COMPACTION and is_own),

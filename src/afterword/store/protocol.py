@@ -215,7 +215,7 @@ class ScopedStore(Protocol):
         """Return the names that a project has had."""
 
     def project_counts(self, project: str) -> tuple[int, int]:
-        """Count a project's live memories, and its sessions."""
+        """Count a project's live memories other than session pages, and its sessions."""
 
     def export(self, project: str) -> Iterator[bytes]:
         """Yield the lines of an export: of one project, or with an empty one of all."""
@@ -253,6 +253,12 @@ class ScopedStore(Protocol):
 
     def events_between(self, project: str, session: str, start: datetime, end: datetime, *, limit: int) -> list[Event]:
         """Return a session's first events from one time up to and including another."""
+
+    def last_event_time(self, project: str, session: str, start: datetime, end: datetime) -> datetime | None:
+        """Return the time of a session's last event from one time up to and including another, if it has one."""
+
+    def event_position(self, project: str, session: str, event: str) -> int | None:
+        """Return how many of a session's events come before this one, or None if it is not one of them."""
 
     def events_by_id(self, event: str) -> list[Event]:
         """Return the events with this id, which is unique only within a project."""
@@ -299,6 +305,9 @@ class ScopedStore(Protocol):
 
         Without a type, all but session pages; without a status, live ones.
         """
+
+    def shared_summaries(self, project: str, *, after: str, limit: int) -> list[Memory]:
+        """Return the live pages of sessions and episodes that anyone has shared, newest first, following `after`."""
 
     def memories_by_key(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
         """Return live memories with any of the cues, newest first. Without a project, from all.

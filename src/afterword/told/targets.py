@@ -8,10 +8,12 @@ from afterword.episodes.dismissals import dismissed_handoffs
 from afterword.episodes.episode import Episode
 from afterword.episodes.grouping import Grouping
 from afterword.episodes.index import EpisodeIndex
+from afterword.episodes.quotations import withdraw_all
 from afterword.memories.writer import MemoryWriter
 from afterword.model.dismissal import HANDOFF_PREFIX, Dismissal, Reason, dismissal_id
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import Event, Kind, now
+from afterword.model.finding_ids import split_finding_id
 from afterword.model.memory import LIVE, Memory, MemoryType, Scope, Status
 from afterword.model.sent_handoff import SentHandoff
 from afterword.projects.resolve import project_to_read
@@ -51,10 +53,12 @@ def find_target(context: Context, project_name: str, id: str, index: EpisodeInde
     if project and (sent := store.get_record(SentHandoff, id, project.id)):
         return _SentHandoffTarget(context, sent)
     events = store.events_by_id(id.removeprefix(HANDOFF_PREFIX))
+    # The id of one passage stands for its event.
+    events = events or store.events_by_id(split_finding_id(id)[0])
     events.sort(key=lambda each: project is None or each.project != project.id)
     for event in events:
         if may_hold_findings(event) and not id.startswith(HANDOFF_PREFIX):
-            return _FindingTarget(context, event)
+            return _FindingTarget(context, writer, event)
         if event.kind is Kind.PROMPT or id.startswith(HANDOFF_PREFIX):
             grouping = index.of(store, event.project, now())
             if episode := grouping.holding(event.id):
@@ -95,6 +99,7 @@ def reason_for_memory(dismissal: Dismissal | None, memory: Memory | None) -> Rea
 @dataclass(frozen=True)
 class _FindingTarget:
     context: Context
+    writer: MemoryWriter
     event: Event
     kind = "finding"
 
@@ -109,6 +114,8 @@ class _FindingTarget:
     def set_reason(self, reason: Reason | None) -> None:
         if dismissed_findings(self.context.store, self.event.project).get(self.id) is not reason:
             store_dismissal(self.context, self.event.project, self.event.session, self.id, reason)
+        if reason is Reason.WRONG:
+            withdraw_all(self.context, self.writer, self.event)
 
     def effect(self, reason: Reason) -> str:
         in_search = "shows it with that mark" if reason is Reason.WRONG else "still finds it"

@@ -9,6 +9,7 @@ import { follow } from "./stream.js"
 import { Audit } from "./views/audit.js"
 import { Board } from "./views/board.js"
 import { Charts } from "./views/charts.js"
+import { Episode } from "./views/episode.js"
 import { Graph } from "./views/graph.js"
 import { Home } from "./views/home.js"
 import { Live } from "./views/live.js"
@@ -18,11 +19,13 @@ import { Replay } from "./views/replay.js"
 import { Search } from "./views/search.js"
 import { Sessions } from "./views/sessions.js"
 import { SignedIn, SignIn } from "./views/sign-in.js"
+import { Timeline } from "./views/timeline.js"
 import { Users } from "./views/users.js"
 
 // `isListed` says whether the menu offers a view. One that `isServers` needs no project.
 const VIEWS = new Map([
   ["", { label: "Home", list: Home }],
+  ["episodes", { label: "Timeline", list: Timeline, one: Episode }],
   ["search", { label: "Search", list: Search }],
   ["memories", { label: "Memories", list: Memories, one: Memory }],
   ["sessions", { label: "Sessions", list: Sessions, one: Replay }],

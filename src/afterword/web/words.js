@@ -19,7 +19,9 @@ export const number = (value) => value.toLocaleString("en")
 export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`
 export const moment = formatter({ dateStyle: "medium", timeStyle: "short" })
 export const clock = formatter({ timeStyle: "medium", hourCycle: "h23" })
-const day = formatter({ dateStyle: "medium" })
+export const day = formatter({ dateStyle: "medium" })
+export const weekday = formatter({ weekday: "long" })
+export const timeOfDay = formatter({ timeStyle: "short", hourCycle: "h23" })
 export const clip = (text, most) => (text.length > most ? `${text.slice(0, most).trimEnd()}…` : text)
 
 /** From the start of one local day to the end of another. */

@@ -57,6 +57,7 @@ def stats(context: Context, request: StatsRequest) -> Stats:
 
 class AgentsRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
+    all_projects: bool = False
 
 
 class AgentInfo(Struct):
@@ -73,7 +74,8 @@ class Agents(Struct):
 def list_agents(context: Context, request: AgentsRequest) -> Agents:
     """List the agents that have worked for you in a project, by label."""
     events: Counter[str] = Counter()
-    if project := project_to_read(context, request.project):
+    projects = context.store.projects() if request.all_projects else [project_to_read(context, request.project)]
+    for project in filter(None, projects):
         for day in context.store.measure_totals(project.id, Measure.EVENTS).values():
             events.update(day)
     agents = [AgentInfo(name, agent_label(name), count) for name, count in events.items()]

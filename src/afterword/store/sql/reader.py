@@ -88,7 +88,9 @@ class Reader:
     def project_counts(self, project: str) -> tuple[int, int]:
         sql = f"SELECT count(*) FROM sessions WHERE project = :project AND worked AND {self._own}"
         sessions = sum(count for (count,) in self._rows(sql, project=project))
-        return self._count_live(project), sessions
+        by_status = self.measure_totals(project, Measure.MEMORIES)
+        pages = sum(by_status.get(status, {}).get(MemoryType.SESSION, 0) for status in LIVE)
+        return self._count_live(project) - pages, sessions
 
     def _count_live(self, project: str) -> int:
         by_status = self.measure_totals(project, Measure.MEMORIES)
@@ -160,6 +162,19 @@ class Reader:
                   ORDER BY time, number LIMIT :limit"""
         span = {"start": start.timestamp(), "end": end.timestamp()}
         return [decode_event(data) for data in self._column(sql, project=project, session=session, limit=limit, **span)]
+
+    def last_event_time(self, project: str, session: str, start: datetime, end: datetime) -> datetime | None:
+        sql = f"""SELECT data FROM events INDEXED BY events_in_session
+                  WHERE project = :project AND session = :session AND time BETWEEN :start AND :end AND {self._own}
+                  ORDER BY time DESC LIMIT 1"""
+        rows = self._column(sql, project=project, session=session, start=start.timestamp(), end=end.timestamp())
+        return next((decode_event(data).order for data in rows), None)
+
+    def event_position(self, project: str, session: str, event: str) -> int | None:
+        sql = f"""SELECT (SELECT count(*) FROM events INDEXED BY events_in_session
+                          WHERE project = :project AND session = :session AND (time, number) < (e.time, e.number))
+                  FROM events AS e WHERE id = :id AND project = :project AND session = :session AND +{self._own}"""
+        return next((count for (count,) in self._rows(sql, project=project, session=session, id=event)), None)
 
     def events_by_id(self, event: str) -> list[Event]:
         sql = f"SELECT project, data FROM events WHERE id = :id AND +{self._own}"
@@ -254,6 +269,14 @@ class Reader:
         live = status in (None, *LIVE)
         rows = self._column(sql, project=project, live=live, type=type, status=status, after=after, limit=limit)
         return [decode_page(data).memory for data in rows]
+
+    def shared_summaries(self, project: str, *, after: str, limit: int) -> list[Memory]:
+        mark = "SELECT created, id FROM memories WHERE id = :after AND owner = ''"
+        older = f"AND (created, id) < ({mark})" if after else ""
+        sql = f"""SELECT data FROM memories INDEXED BY memories_shared_pages
+                  WHERE project = :project AND live AND NOT curated AND owner = '' AND {self._visible} {older}
+                  ORDER BY created DESC, id DESC LIMIT :limit"""
+        return [decode_page(data).memory for data in self._column(sql, project=project, after=after, limit=limit)]
 
     def memories_by_key(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
         is_cued = "cue = :cue" if len(cues) == 1 else "cue IN :cues"

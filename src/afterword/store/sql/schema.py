@@ -86,6 +86,7 @@ CREATE INDEX memories_by_change ON memories (project, number);
 CREATE INDEX memories_by_age ON memories (project, curated, live, created, id);
 CREATE INDEX memories_by_type ON memories (project, type, live, created, id);
 CREATE INDEX memories_for_briefs ON memories (project, pinned, fresh, importance, created) WHERE live AND curated;
+CREATE INDEX memories_shared_pages ON memories (project, created, id) WHERE live AND NOT curated AND owner = '';
 CREATE TABLE activity (
     memory TEXT PRIMARY KEY, touched FLOAT NOT NULL, reads BIGINT NOT NULL, repeats BIGINT NOT NULL,
     has_faded BOOLEAN NOT NULL

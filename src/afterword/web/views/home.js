@@ -1,35 +1,28 @@
-import { useApi } from "../api.js"
+// Where a project stands: the open work first, then what waits for a person, and what agents are told.
+import { useAction, useApi } from "../api.js"
 import { html } from "../dom.js"
 import { Markdown } from "../markdown.js"
-import { Card, Empty, Loaded, MemoryList, Tag, Time, Warnings } from "../parts.js"
+import { Card, Empty, Failure, Loaded, MemoryList, Tag, Time, Warnings } from "../parts.js"
 import { usePermissions } from "../permissions.js"
 import { href } from "../route.js"
 import { counted } from "../words.js"
+import { Corrections, EpisodeLink, EpisodeList, Extent, Message, Quoted, Term, WorkLeft } from "./episode-parts.js"
 
-const OF_THE_HANDOFF = [
-  "Handoff",
-  "Goal",
-  "The user then said",
-  "The latest request",
-  "Files changed",
-  "What did not work",
-  "Still failing",
-  "Open questions",
-  "Next step",
-  "In git now",
-  "Other open work",
-]
-const MOST_SHOWN = 6
+const MOST_SHOWN = 4
+// Of an open episode's messages, corrections and failures.
+const LATEST = 2
 
 export function Home({ project }) {
   const { mayWrite, sharing } = usePermissions()
   const shared = sharing(project.id)
   const named = { project: project.id }
+  const work = useApi("episodes/overview", named)
   const brief = useApi("context", { ...named, at_checkout: true })
   const attention = useApi("attention", named)
   const pinned = useApi("memories/list", { ...named, pinned: true, limit: MOST_SHOWN })
   const lessons = useApi("memories/list", { ...named, type: "lesson", limit: MOST_SHOWN })
   const all = (options) => html`<a href=${href("memories", "", options)}>See all</a>`
+  const waiting = attention.data ? waitingIn(attention.data) : []
   return html`
     <h1>${project.name}</h1>
     <p class="facts lead">
@@ -38,58 +31,82 @@ export function Home({ project }) {
       ${project.home && html`<span>shared with ${project.home}${shared?.waiting > 0 && `, ${counted(shared.waiting, "change")} to send`}</span>`}
       ${!mayWrite(project.id) && html`<${Tag}>read only<//>`}
     </p>
-    ${shared?.problem && html`<${Warnings} texts=${[shared.problem]} />`}
+    <${Warnings} texts=${[shared?.problem, ...(attention.data?.problems ?? [])].filter(Boolean)} />
     <div class="columns">
+      <div><${Loaded} from=${work}>${(found) => html`<${Work} project=${project} ...${found} />`}<//></div>
       <div>
-        <${Card} title="Where we left off"><${Loaded} from=${brief}>${({ context }) => html`<${LeftOff} brief=${context} project=${project} />`}<//><//>
-        <${Card} title="The next agent's brief" aside=${brief.data && html`<span class="tag">${counted(brief.data.tokens, "token")}</span>`}>
-          <${Loaded} from=${brief}>${({ context }) =>
-            context
-              ? html`<pre class="text brief" tabindex="0">${context}</pre>`
-              : html`<${Empty} title="There is nothing to tell yet">Work with an agent here, or run <code>afterword bootstrap</code>.<//>`}<//>
+        <${Card} title="Waits for review" aside=${html`<a href=${href("review")}>Review</a>`}>
+          <${Loaded} from=${attention}>${({ warnings }) =>
+            waiting.length
+              ? html`<${MemoryList} memories=${waiting.slice(0, MOST_SHOWN)} warnings=${warnings} />
+                ${waiting.length > MOST_SHOWN && html`<p class="facts more"><a href=${href("review")}>More are waiting</a></p>`}`
+              : html`<p class="quiet">No proposal or conflict, as far as a quick look goes.</p>`}<//>
         <//>
-      </div>
-      <div>
-        <${Card} title="Needs attention"><${Loaded} from=${attention}>${(found) => html`<${Attention} ...${found} />`}<//><//>
         <${Card} title="Pinned" aside=${all({ pinned: "1" })}>
           <${Loaded} from=${pinned}>${(found) =>
             found.memories.length
               ? html`<${MemoryList} ...${found} />`
-              : html`<${Empty} title="Nothing is pinned">${mayWrite(project.id) ? "Open a memory and pin it, and every brief starts with it." : "Every brief starts with what is."}<//>`}<//>
+              : html`<p class="quiet">Nothing yet. Every brief starts with the findings and memories that are pinned.</p>`}<//>
         <//>
         <${Card} title="Lessons" aside=${all({ type: "lesson" })}>
           <${Loaded} from=${lessons}>${(found) =>
             found.memories.length
               ? html`<${MemoryList} ...${found} />`
-              : html`<${Empty} title="No lessons yet">One is learned when a command fails and a similar one works.<//>`}<//>
+              : html`<p class="quiet">None yet. One is learned when a command fails and a similar one works.</p>`}<//>
+        <//>
+        <${Card} title="The next agent's brief" aside=${brief.data && html`<span class="tag">${counted(brief.data.tokens, "token")}</span>`}>
+          <${Loaded} from=${brief}>${({ context }) =>
+            context
+              ? html`<pre class="text brief" tabindex="0">${context}</pre>`
+              : html`<p class="quiet">There is nothing to tell yet. Work with an agent here, or run <code>afterword bootstrap</code>.</p>`}<//>
         <//>
       </div>
     </div>
   `
 }
 
-function LeftOff({ brief, project }) {
-  const all = brief.replace(/\n<\/afterword-memory>$/, "").split("\n\n## ")
-  const sections = all.filter((section) => OF_THE_HANDOFF.includes(section.split("\n")[0]))
-  const given = all.find((section) => section.startsWith("Handoff from "))?.replace(/\n.*/, "")
-  const [, about, session] = sections[0]?.match(/^Handoff\n(.*) \(session (.*?)\)\./) ?? []
-  if (!session) {
-    if (given) return html`<${Markdown} text=${`## ${given}`} />`
-    return project.sessions
-      ? html`<${Empty} title="No recent work to hand off">Older work is under <a href=${href("sessions")}>Sessions</a>.<//>`
-      : html`<${Empty} title="No session yet">Start an agent in this repository, or run <code>afterword import</code>.<//>`
-  }
-  return html`<p class="facts"><span>${about}</span><a href=${href("sessions", session)}>Replay the session</a></p>
-    <${Markdown} text=${[...sections.slice(1), given]
-      .filter(Boolean)
-      .map((section) => `## ${section}`)
-      .join("\n\n")} />`
+function waitingIn({ proposals, conflicts, anchors }) {
+  return [...new Map([...conflicts, ...anchors, ...proposals].map((memory) => [memory.id, memory])).values()]
 }
 
-function Attention({ proposals, conflicts, anchors, warnings, problems }) {
-  const memories = [...new Map([...conflicts, ...anchors, ...proposals].map((memory) => [memory.id, memory])).values()]
-  if (!memories.length && !problems.length)
-    return html`<${Empty} title="Nothing, as far as a quick look goes"><code>afterword lint</code> checks every memory.<//>`
-  return html`<${Warnings} texts=${problems} /><${MemoryList} memories=${memories.slice(0, MOST_SHOWN)} warnings=${warnings} />
-    ${memories.length > MOST_SHOWN && html`<p class="facts"><span>There are more. <code>afterword review</code> goes through them all.</span></p>`}`
+function Work({ project, open, has_more_open: hasMore, finished, handoff }) {
+  const timeline = (label, options) => html`<a href=${href("episodes", "", { ...options, here: "1" })}>${label}</a>`
+  const nothing = finished.length
+    ? html`<${Empty} title="Nothing is open">Work that an agent leaves unfinished shows here.<//>`
+    : html`<${Empty} title="No work yet">Start an agent in this repository, or run <code>afterword import</code>.<//>`
+  return html`
+    ${handoff && html`<${Card} title="Handoff from ${handoff.giver}" aside=${html`<${Time} at=${handoff.given} />`}><${Markdown} text=${handoff.text} /><//>`}
+    <${Card} title="Open work" aside=${hasMore && timeline("See all", { status: "open" })}>
+      ${open.length ? html`<ol class="rows open-work">${open.map((each) => html`<${Open} key=${each.episode.id} project=${project} ...${each} />`)}</ol>` : nothing}
+    <//>
+    ${finished.length > 0 && html`<${Card} title="Recently finished" aside=${timeline("Timeline")}><${EpisodeList} episodes=${finished} /><//>`}
+  `
+}
+
+function Open({ project, episode, progress }) {
+  const { me, mayWrite } = usePermissions()
+  const action = useAction()
+  const { goal, messages, last_reply: lastReply } = progress
+  // The title may be a goal that the user has taken back, so their corrections always come with it.
+  const corrections = messages.filter((each) => each.is_correction).slice(-LATEST)
+  const said = messages.filter((each, at) => corrections.includes(each) || at >= messages.length - LATEST)
+  const close = action.button("episodes/change", { project: project.id, id: episode.id, status: "done" })
+  const saysWhatIsLeft = progress.next_step || [...progress.questions, ...progress.failing, ...progress.to_do].length
+  return html`<li>
+    <div class="heading">
+      <h3><${EpisodeLink} episode=${episode} /></h3>
+      ${(me.is_owner || mayWrite(project.id)) && html`<button class="small discreet" aria-label="Close ${episode.title}" ...${close}>Close</button>`}
+    </div>
+    <p class="facts"><${Time} at=${episode.last_active} /><${Extent} episode=${episode} /></p>
+    <${Failure} error=${action.error} />
+    <dl class="terms">
+      <${Corrections} corrections=${progress.corrections} />
+      <${Term} name="Goal" when=${goal && goal.text !== episode.title}><${Message} message=${goal} most=${200} /><//>
+      <${Term} name="You then said" when=${said.length}>
+        ${said.map((message) => html`<${Message} key=${message.event} message=${message} most=${200} />`)}
+      <//>
+      <${WorkLeft} progress=${progress} most=${LATEST} />
+      <${Term} name="Its last reply" when=${lastReply && !saysWhatIsLeft}><p><${Quoted} text=${lastReply} most=${300} /></p><//>
+    </dl>
+  </li>`
 }

@@ -1,33 +1,43 @@
+// A session, one event at a time. The controls span all of it, though only a part of a long one is loaded.
 import { useApi } from "../api.js"
 import { html, useEffect, useLayoutEffect, useRef, useState } from "../dom.js"
 import { Markdown } from "../markdown.js"
 import { Choice, EventTags, eventLine, Failure, hasFailed, Loaded, Tag, Time } from "../parts.js"
-import { href, setOptions } from "../route.js"
+import { href, route, setOptions } from "../route.js"
 import { clock, counted, number } from "../words.js"
-import { length } from "./sessions.js"
+import { EpisodeLink } from "./episode-parts.js"
+import { length, ShareSession } from "./sessions.js"
 
-const PART = 2000
+const PART = 1000
 const NEARBY = 30
+const MOST_EPISODES = 10
 // In milliseconds at normal speed: a pause in a session may have lasted for hours.
 const [SHORTEST_STEP, LONGEST_STEP] = [400, 2000]
+const MARK_TOPS = { tool: 6, reply: 4, prompt: 0, failed: 0 }
 
 export function Replay({ project, id, options }) {
-  const offset = Math.max(0, parseInt(options.from, 10) || 0)
-  const found = useApi("sessions/read", { project: project.id, session: id, offset, limit: PART })
-  const isElsewhere =
-    found.data && !found.busy && options.at && !found.data.events.some((event) => event.id === options.at)
-  useEffect(() => {
-    if (isElsewhere && offset + PART < found.data.session.events) setOptions({ from: offset + PART })
-  }, [isElsewhere, offset])
+  // Which part to load: that around an event, or that from an offset.
+  const [part, setPart] = useState({ around: options.at })
+  const found = useApi("sessions/read", { project: project.id, session: id, limit: PART, ...part })
+  const work = useApi("episodes/list", { project: project.id, session: id, limit: MOST_EPISODES, count: false })
+  const episodes = work.data?.episodes.toReversed() ?? []
   if (!found.data && found.error) return html`<h1>Session</h1><${Failure} error=${found.error} />`
-  return html`<${Loaded} from=${found}>${({ session, events, related }) => html`
+  return html`<${Loaded} from=${found}>${({ session, related, events }) => html`
     <h1>${session.title || "Session"}</h1>
-    <p class="facts lead">
+    <div class="facts lead">
       <${Tag} is="agent">${session.agent_label}<//><${Time} at=${session.started} />
       <span>${counted(session.events, "event")} in ${length(session)}</span>
       ${session.branch && html`<code>${session.branch}</code>`}
       ${session.page && html`<a href=${href("memories", session.page)}>Its page</a>`}
-    </p>
+      <a href=${href("told", session.id)}>What it was told</a>
+      <${ShareSession} project=${project} session=${session} />
+    </div>
+    ${
+      episodes.length > 0 &&
+      html`<nav class="facts part-of" aria-label="Episodes">
+      <span>Part of</span>${episodes.map((episode) => html`<${EpisodeLink} key=${episode.id} episode=${episode} />`)}
+    </nav>`
+    }
     ${
       related.length > 0 &&
       html`<nav class="handoffs" aria-label="Handoffs">
@@ -38,80 +48,130 @@ export function Replay({ project, id, options }) {
       )}
     </nav>`
     }
-    ${events.length > 0 && html`<${Player} key=${events[0].id} events=${events} start=${options.at} />`}
-    ${
-      (session.events > PART || offset > 0) &&
-      html`<p class="actions">
-      ${events.length > 0 && html`<span>Events ${number(offset + 1)} to ${number(offset + events.length)}</span>`}
-      ${offset > 0 && html`<a class="button" href=${href("sessions", id, { from: Math.max(0, Math.min(offset, session.events) - PART) })}>Earlier</a>`}
-      ${offset + PART < session.events && html`<a class="button" href=${href("sessions", id, { from: offset + PART })}>Later</a>`}
-    </p>`
-    }
+    ${events.length > 0 && html`<${Player} loaded=${found.data} isLoading=${found.busy} linked=${options.at} part=${part} setPart=${setPart} />`}
   `}<//>`
 }
 
-function Player({ events, start }) {
-  const find = (id) => events.findIndex((event) => (id ? event.id === id : event.kind === "prompt"))
-  const [at, setAt] = useState(Math.max(0, find(start)))
+/**
+ * Holds the position in the whole session, and has the part around it loaded.
+ * It follows the event that the URL names, and `isMissing` says that the session has no such event.
+ */
+function usePosition({ loaded, isLoading, linked, part, setPart }) {
+  const { events, offset, session } = loaded
+  const opening = loaded.turns[0] ?? 0
+  const positionOf = (id) => {
+    const index = events.findIndex((event) => event.id === id)
+    return index < 0 ? null : offset + index
+  }
+  const [at, setAt] = useState(() => positionOf(linked) ?? opening)
+  // The last event that the URL has named and the position has followed.
+  const followed = useRef(linked)
+  const isAwaited = Boolean(linked) && linked !== followed.current
+  const isMissing = Boolean(linked) && part.around === linked && !isLoading && positionOf(linked) === null
+
+  useEffect(() => {
+    if (!linked) followed.current = linked
+    if (!isAwaited) return
+    const position = positionOf(linked)
+    if (position === null && !isMissing) return setPart({ around: linked })
+    followed.current = linked
+    setAt(position ?? opening)
+  }, [linked, loaded, isMissing])
+
+  const lacksEarlier = offset > 0 && at < offset + NEARBY
+  const lacksLater = offset + events.length < session.events && at >= offset + events.length - NEARBY
+  useEffect(() => {
+    if (!isAwaited && !isLoading && (lacksEarlier || lacksLater)) setPart({ offset: Math.max(0, at - PART / 2) })
+  }, [at, isAwaited, isLoading, lacksEarlier, lacksLater])
+
+  const showInUrl = (event) => {
+    // A link that was followed meanwhile comes first, and one that led nowhere stays until the position moves.
+    if (route.get().options.at !== followed.current || (isMissing && at === opening)) return
+    followed.current = event.id
+    setOptions({ at: event.id })
+  }
+  return { at, setAt, isMissing, showInUrl }
+}
+
+function Player(props) {
+  const { events, offset, session, failures } = props.loaded
+  const { at, setAt, isMissing, showInUrl } = usePosition(props)
   const [isPlaying, setPlaying] = useState(false)
   const [speed, setSpeed] = useState(1)
-  const list = useRef()
-  const last = events.length - 1
-  const failures = events.flatMap((event, index) => (hasFailed(event) ? [index] : []))
+  const last = Math.max(session.events, offset + events.length) - 1
+  // Either is undefined while its part loads.
+  const [event, next] = [events[at - offset], events[at - offset + 1]]
 
-  useEffect(() => void (start && find(start) >= 0 && !isPlaying && setAt(find(start))), [start])
   useEffect(() => {
-    // Browsers limit how often the URL may change.
-    const step = () => (isPlaying ? setAt(at + 1) : setOptions({ at: events[at].id }))
-    if (isPlaying && at === last) return setPlaying(false)
-    const gap = isPlaying ? Date.parse(events[at + 1].time) - Date.parse(events[at].time) : 0
-    const timer = setTimeout(step, Math.min(Math.max(gap, SHORTEST_STEP), LONGEST_STEP) / (isPlaying ? speed : 1))
+    if (isPlaying && at >= last) return setPlaying(false)
+    if (!isPlaying || !event || !next) return
+    const gap = Date.parse(next.time) - Date.parse(event.time)
+    const timer = setTimeout(() => setAt(at + 1), Math.min(Math.max(gap, SHORTEST_STEP), LONGEST_STEP) / speed)
     return () => clearTimeout(timer)
-  }, [at, isPlaying, speed])
-  useLayoutEffect(() => {
-    const row = list.current.querySelector("[aria-current]")
-    list.current.scrollTop = row.offsetTop - list.current.clientHeight / 2
-  }, [at])
+  }, [at, isPlaying, speed, next?.id])
+  useEffect(() => {
+    if (isPlaying || !event) return
+    // Browsers limit how often the URL may change.
+    const timer = setTimeout(() => showInUrl(event), SHORTEST_STEP)
+    return () => clearTimeout(timer)
+  }, [event?.id, isPlaying])
 
   const play = () => {
     setAt(at === last ? 0 : at)
     setPlaying(!isPlaying)
   }
-  const first = Math.max(0, at - NEARBY)
   return html`
-    <section class="card player" aria-label="Timeline">
+    ${isMissing && html`<p class="notice" role="alert">This session has no such event. It may have been purged.</p>`}
+    <section class="card player" aria-label="Player">
       <div class="actions">
         <button class="primary" onClick=${play}>${isPlaying ? "Pause" : "Play"}</button>
-        <button disabled=${!failures.length} onClick=${() => setAt(failures.find((index) => index > at) ?? failures[0])}>Next failure (${failures.length})</button>
+        <button disabled=${!failures.length} onClick=${() => setAt(failures.find((position) => position > at) ?? failures[0])}>Next failure (${number(failures.length)})</button>
         <${Choice} label="Speed" value=${speed} options=${[1, 2, 4, 16].map((times) => [times, `${times}×`])} onPick=${(times) => setSpeed(Number(times))} />
-        <span class="quiet position">${number(at + 1)} of ${number(events.length)} · ${clock(events[at].time)}</span>
+        <span class="quiet position">${number(at + 1)} of ${number(last + 1)}${event && ` · ${clock(event.time)}`}</span>
       </div>
-      <svg class="marks" viewBox="0 0 ${Math.max(last, 1)} 10" preserveAspectRatio="none" aria-hidden="true">
-        ${["tool", "reply", "prompt", "failed"].map((kind) => {
-          const own = events.flatMap((event, index) =>
-            (hasFailed(event) ? "failed" : event.kind) === kind
-              ? [`M${index} 10V${kind === "tool" ? 6 : kind === "reply" ? 4 : 0}`]
-              : [],
-          )
-          return html`<path class=${kind} d=${own.join("")} />`
-        })}
-      </svg>
-      <input type="range" aria-label="Position" aria-valuetext=${`Event ${at + 1}, ${events[at].kind}`} min="0" max=${last} value=${at} onInput=${(event) => setAt(Number(event.target.value))} />
-      <p class="legend"><span class="prompt">prompt</span><span class="reply">reply</span><span class="tool">tool call</span><span class="failed">failure</span></p>
+      <${Marks} loaded=${props.loaded} last=${last}>
+        <input type="range" aria-label="Position" aria-valuetext=${`Event ${at + 1}${event ? `, ${event.kind}` : ""}`} min="0" max=${last} value=${at} onInput=${({ target }) => setAt(Number(target.value))} />
+      <//>
     </section>
-    <div class="replay">
-      <ol class="card steps" ref=${list} aria-label="Events">
-        ${events.slice(first, at + NEARBY).map(
-          (event, step) => html`<li key=${event.id}>
-          <button class="${event.kind} ${hasFailed(event) ? "failed" : ""}" aria-current=${first + step === at ? "step" : null} tabindex=${first + step === at ? 0 : -1} onClick=${() => setAt(first + step)}>
-            <time>${clock(event.time)}</time><span>${hasFailed(event) && "✕ "}${event.kind === "start" ? "The session starts" : event.kind === "end" ? "The session ends" : eventLine(event)}</span>
-          </button>
-        </li>`,
-        )}
-      </ol>
-      <${Shown} event=${events[at]} />
+    <div class="replay" aria-busy=${!event}>
+      <${Steps} events=${events} offset=${offset} at=${at} setAt=${setAt} />
+      ${event ? html`<${Shown} event=${event} />` : html`<p class="card shown loading">Loading…</p>`}
     </div>
   `
+}
+
+/** Where the prompts and failures are, above the slider. A session that is loaded whole has its other events marked too. */
+function Marks({ loaded, last, children }) {
+  const { events, turns, failures } = loaded
+  const positions = (kind) => events.flatMap((event, index) => (event.kind === kind ? [index] : []))
+  const others = events.length > last ? { tool: positions("tool"), reply: positions("reply") } : {}
+  const marks = Object.entries({ ...others, prompt: turns, failed: failures })
+  const names = { prompt: "prompt", reply: "reply", tool: "tool call", failed: "failure" }
+  return html`<svg class="marks" viewBox="0 0 ${Math.max(last, 1)} 10" preserveAspectRatio="none" aria-hidden="true">
+      ${marks.map(([kind, own]) => html`<path class=${kind} d=${own.map((position) => `M${position} 10V${MARK_TOPS[kind]}`).join("")} />`)}
+    </svg>
+    ${children}
+    <p class="legend">${marks.map(([kind]) => html`<span class=${kind}>${names[kind]}</span>`)}</p>`
+}
+
+function Steps({ events, offset, at, setAt }) {
+  const list = useRef()
+  const first = Math.max(offset, at - NEARBY)
+  const nearby = events.slice(first - offset, Math.max(0, at + NEARBY - offset))
+  useLayoutEffect(() => {
+    const row = list.current.querySelector("[aria-current]")
+    if (row) list.current.scrollTop = row.offsetTop - list.current.clientHeight / 2
+  }, [at, offset])
+  const line = (event) => ({ start: "The session starts", end: "The session ends" })[event.kind] ?? eventLine(event)
+  return html`<ol class="card steps" ref=${list} aria-label="Events">
+    ${nearby.map(
+      (event, step) => html`<li key=${event.id}>
+      <button class="${event.kind} ${hasFailed(event) ? "failed" : ""}" aria-current=${first + step === at ? "step" : null} tabindex=${first + step === at ? 0 : -1} onClick=${() => setAt(first + step)}>
+        <time>${clock(event.time)}</time><span>${hasFailed(event) && "✕ "}${line(event)}</span>
+      </button>
+    </li>`,
+    )}
+  </ol>`
 }
 
 const Shown = ({ event }) => html`<section class="card shown" aria-label="The event" tabindex="0">

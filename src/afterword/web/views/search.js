@@ -88,6 +88,7 @@ function Result({ result, agents }) {
     <div class="facts">
       <${Tag} is=${result.type} />${isAttributed ? html`<${Attribution} ...${result} scope=${isEvent ? "personal" : result.scope} />` : html`<${Time} at=${result.time} />`}
       ${result.agent && html`<span>${agents.labelOf(result.agent)}</span>`}
+      ${result.episode && html`<a href=${href("episodes", result.episode.id, { at: result.id })}>In ${result.episode.title}</a>`}
       <details class="score">
         <summary>score ${result.score.toFixed(2)}</summary>
         <table class="parts"><tbody>
