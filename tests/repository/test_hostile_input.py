@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from afterword.agents.rules_files import unscoped_files_in
 from afterword.board.routine_file import read_steps
 from afterword.importers.ops.import_ import import_file
 from afterword.memories.ops import edit
@@ -86,6 +87,13 @@ def test_a_long_gap_after_a_bracket():
 def test_many_blank_lines_before_a_paste():
     with bounded():
         assert typed_lines("Read this file:" + "\n" * 100_000 + "Always use tabs.") == ["Read this file:"]
+
+
+def test_many_blank_lines_in_a_rules_files_front_matter(tmp_path):
+    (path := tmp_path / "rules.md").write_text("---" + "\n" * 100_000 + "Use tabs.")
+
+    with bounded():
+        assert unscoped_files_in([tmp_path.parent], tmp_path.name) == [str(path)]
 
 
 @pytest.mark.parametrize("path", ["cut\ud83d", "/outside/cut\ud83d", "~\ud83d/notes", "cut\ud83d/*.py"])

@@ -22,7 +22,7 @@ _MAX_FILES = 100
 _MAX_IMPORT_DEPTH = 4
 _IMPORT = re.compile(r"(?<!\S)@([\w.~/-]+)")
 # Front matter that limits a file to work on certain paths.
-_SCOPED = re.compile(r"---\s*\n(?:(?!---).*\n)*?(?:paths|applyTo|globs|excludeAgent):")
+_SCOPED = re.compile(r"---[^\S\n]*\n(?:(?!---).*\n)*?(?:paths|applyTo|globs|excludeAgent):")
 
 
 class Workspace(NamedTuple):
