@@ -85,6 +85,7 @@ def stream_message(store: ScopedStore, change: Change) -> StreamMessage | None:
 
 def _describe(message: StreamMessage, kind: str, id: str, detail: str) -> None:
     """Give the message a record's line in the audit log."""
-    message.text = f"{kind.capitalize()} {id}: {detail}"
+    # A lease's id is only a hash of what it is on.
+    message.text = f"Lease on {detail}" if kind == Lease.kind() else f"{kind.capitalize()} {id}: {detail}"
     if kind in (Task.kind(), Checkpoint.kind(), Lease.kind()):
         message.on_board = id

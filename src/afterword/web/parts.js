@@ -3,7 +3,7 @@ import { html } from "./dom.js"
 import { focusContent } from "./focus.js"
 import { OTHER_OWNER, OWNER, usePermissions } from "./permissions.js"
 import { href, route } from "./route.js"
-import { ago, clip, IN_ANSWER_TO, moment } from "./words.js"
+import { ago, clip, IN_ANSWER_TO, moment, withoutEmphasis } from "./words.js"
 
 export const Time = ({ at }) => html`<time datetime=${at} title=${moment(at)}>${ago(at)}</time>`
 export const Tag = ({ is, children }) => html`<span class="tag ${is ?? ""}">${children ?? is}</span>`
@@ -96,8 +96,14 @@ export function Attribution(item) {
 
 export const summary = (memory) => {
   if (memory.slot) return `${memory.slot}: ${clip(memory.text, 200)}`
-  const [words] = memory.text.replace(/^#+ /, "").split(IN_ANSWER_TO)
-  return words.startsWith(memory.title.replace(/…$/, "")) ? clip(words, 260) : memory.title
+  const [words] = memory.text.split(IN_ANSWER_TO)
+  const isHeading = (line) => /^#+ /.test(line)
+  const [first = "", ...others] = words.split("\n").filter((line) => line.trim())
+  if (!first.replace(/^#+ /, "").startsWith(memory.title.replace(/…$/, ""))) return memory.title
+  // Of a page with sections, the heading and the first line say enough.
+  const opening = others.find((line) => !isHeading(line))
+  const start = isHeading(first) ? [first.replace(/^#+ /, ""), opening].filter(Boolean).join(" — ") : words
+  return clip(withoutEmphasis(start), 260)
 }
 
 export const MemoryList = ({ memories, warnings = {}, note }) =>
@@ -120,7 +126,7 @@ export const MemoryList = ({ memories, warnings = {}, note }) =>
 export const eventLink = (event) => href("sessions", event.session, { at: event.id })
 export const hasFailed = (event) => event.outcome === "failed"
 export const eventLine = (event) =>
-  clip(event.kind === "tool" ? event.title || event.text || "" : event.text || event.title || "", 220) ||
+  clip(event.kind === "tool" ? event.title || event.text || "" : withoutEmphasis(event.text || event.title || ""), 220) ||
   (event.amends ? `The prompt before ${event.by_machine ? "was a program's" : "was taken back"}` : event.kind)
 
 export const EventTags = ({ event }) =>

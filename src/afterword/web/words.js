@@ -1,4 +1,4 @@
-export const TYPES = "fact preference decision lesson workflow architecture pattern bug task belief note session".split(
+export const TYPES = "fact preference decision lesson workflow architecture pattern bug task belief note episode session".split(
   " ",
 )
 export const STATUSES = ["active", "stale", "superseded", "archived", "proposed"]
@@ -40,3 +40,7 @@ export function ago(time) {
   if (seconds > 30 * 86400) return day(time)
   return seconds < 60 ? "just now" : `${span(seconds)} ago`
 }
+
+/** Markdown for a place that shows one plain line. Stars that are not around words stay, as in a glob or `**kwargs`. */
+export const withoutEmphasis = (text) =>
+  text.replace(/(?<![^\s(])\*\*([^\s*/][^*\n]{0,200})(?<![\s/])\*\*(?![^\s.,:;)])/g, "$1")

@@ -1,7 +1,7 @@
 import { call, useApi } from "../api.js"
 import { html, useState } from "../dom.js"
 import { Field } from "../forms.js"
-import { Choice, Empty, Failure, Loaded, Pager, Tag } from "../parts.js"
+import { Choice, Empty, Failure, Inline, Loaded, Pager, Tag } from "../parts.js"
 import { OWNER, usePermissions } from "../permissions.js"
 import { href, setOptions } from "../route.js"
 import { counted, moment, period } from "../words.js"
@@ -12,7 +12,7 @@ const ACTIONS =
     " ",
   )
 const COLUMNS = ["number", "time", "user", "origin", "role", "project", "action", "subject", "detail"]
-const BY = { agent: "by an agent", tool: "by Afterword" }
+const BY = { agent: "through an agent", tool: "through Afterword" }
 
 // A spreadsheet would run a cell that starts like a formula.
 const cell = (value) =>
@@ -77,7 +77,7 @@ function Log({ options }) {
               <td>${entry.user === OWNER ? owner : entry.user} <span class="quiet">${[BY[entry.origin], entry.role && `as ${entry.role}`].filter(Boolean).join(" ")}</span></td>
               <td><${Tag}>${entry.action}<//></td>
               <td>${entry.project}</td>
-              <td>${entry.subject && html`${subjectOf(entry)} `}${entry.detail}</td>
+              <td>${entry.subject && html`${subjectOf(entry)} `}<${Inline} text=${entry.detail} /></td>
             </tr>`,
             )}</tbody>
           </table></div>`

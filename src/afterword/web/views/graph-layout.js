@@ -5,7 +5,7 @@ const TICKS = 150
 const MOST_LABELS = 45
 const FEW_NODES = 16
 const MARGIN = 30
-const CHARACTER_WIDTH = 6.6
+const CHARACTER_WIDTH = 7
 const LINE_HEIGHT = 15
 // From a node's centre down to its label's baseline.
 const LABEL_OFFSET = 23

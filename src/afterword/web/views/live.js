@@ -15,7 +15,7 @@ export function Live({ project, options }) {
   return html`
     <h1>Live</h1>
     <div class="filters">
-      <${Choice} label="Show" any="Everything" value=${options.kind} options=${[["event", "Events"], ["memory", "Memories"], ["audit", "Audit entries"]]} onPick=${(kind) => setOptions({ kind })} />
+      <${Choice} label="Show" any="Everything" value=${options.kind} options=${[["event", "Events"], ["memory", "Memories"], ["audit", "All else"]]} onPick=${(kind) => setOptions({ kind })} />
       <button onClick=${() => setHeld(held ? null : latest)}>${held ? "Resume" : "Pause"}</button>
       <span class="pulse ${state === "up" && !held ? "on" : ""}" role="status">${state !== "up" ? "Reconnecting" : held ? "Paused" : "Connected"}</span>
     </div>
@@ -27,6 +27,8 @@ export function Live({ project, options }) {
   `
 }
 
+const isToday = (time) => new Date(time).toDateString() === new Date().toDateString()
+
 function linkOf({ event, memory, session, on_board: onBoard }) {
   if (event) return eventLink(event)
   if (memory) return href("memories", memory.id)
@@ -37,12 +39,13 @@ function linkOf({ event, memory, session, on_board: onBoard }) {
 function Line({ agents, ...happening }) {
   const { kind, time, by, user, event, memory, text } = happening
   const link = linkOf(happening)
+  const tag = kind === "memory" ? memory.type : happening.on_board ? "board" : kind
   const what = event
     ? eventLine(event)
     : html`<${Inline} text=${[text, memory && summary(memory)].filter(Boolean).join(": ")} />`
   return html`<li>
-    <time datetime=${time} title=${moment(time)}>${clock(time)}</time>
-    <span class="tags">${event ? html`<${EventTags} event=${event} />` : html`<${Tag} is=${kind} />${kind === "memory" && html`<${Scope} ...${memory} />`}${kind === "memory" && memory.status !== "active" && html`<${Tag} is=${memory.status} />`}`}</span>
+    <time datetime=${time} title=${moment(time)}>${isToday(time) ? clock(time) : moment(time)}</time>
+    <span class="tags">${event ? html`<${EventTags} event=${event} />` : html`<${Tag} is=${tag} />${kind === "memory" && html`<${Scope} ...${memory} />`}${kind === "memory" && memory.status !== "active" && html`<${Tag} is=${memory.status} />`}`}</span>
     ${link ? html`<a class="title ${event?.kind ?? ""}" href=${link}>${what}</a>` : html`<span class="title">${what}</span>`}
     <span class="quiet">${event ? `${agents.labelOf(event.agent)}${event.role ? ` (${event.role})` : ""}` : html`<${Who} origin=${by} user=${user} role=${kind === "memory" && memory.version === 1 && memory.role} />`}</span>
   </li>`

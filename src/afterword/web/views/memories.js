@@ -20,8 +20,8 @@ export function Memories({ project, options }) {
   return html`
     <h1>Memories</h1>
     <div class="filters">
-      <${Choice} label="Type" any="All but sessions" options=${TYPES} ...${pick("type")} />
-      <${Choice} label="Status" any="Live" options=${STATUSES} ...${pick("status")} />
+      <${Choice} label="Type" any="All but sessions and episodes" options=${TYPES} ...${pick("type")} />
+      <${Choice} label="Status" any="Active or stale" options=${STATUSES} ...${pick("status")} />
       <${Choice} label="Pinned" any="Either way" options=${[["1", "Only pinned"]]} ...${pick("pinned")} />
     </div>
     <${Loaded} from=${found}>${({ memories, warnings }) =>

@@ -4,19 +4,21 @@ import { html, useLayoutEffect, useRef } from "../dom.js"
 import { Attribution, Choice, Empty, eventLink, Loaded, Tag, Time, Warnings } from "../parts.js"
 import { usePermissions } from "../permissions.js"
 import { href, setOptions } from "../route.js"
-import { counted, period, STATUSES, TYPES } from "../words.js"
+import { counted, period, STATUSES, TYPES, withoutEmphasis } from "../words.js"
 
 const KINDS = ["prompt", "reply", "tool", "subagent", "plan", "summary", "commit", "error"]
 const NARROW = 736
 const PARTS = {
   passage: "its words match",
-  session: "the words around it match",
+  turn: "its turn matches",
+  session: "its session matches",
   keyword: "its words match",
   meaning: "it means much the same",
   exact: "an exact name, path or error",
   date: "it is from the time named",
   graph: "a better result leads to it",
   "not its best": "a neighbour matches better",
+  "last word": "it is the later answer",
   saved: "someone saved it",
   recency: "it is recent",
   importance: "its importance",
@@ -46,7 +48,7 @@ export function Search({ project, options }) {
       <input ref=${box} class="query" type="search" aria-label="Search" placeholder="A question, a name, a path or an error" value=${q} onInput=${(event) => setOptions({ q: event.target.value })} />
       <details open=${startsOpen}><summary>Filters</summary><div class="filters">
         <${Choice} label="Type" any="Any" options=${[...TYPES, ...KINDS]} ...${pick("type")} />
-        <${Choice} label="Status" any="Live" options=${STATUSES} ...${pick("status")} />
+        <${Choice} label="Status" any="Active or stale" options=${STATUSES} ...${pick("status")} />
         <${Choice} label="Mode" any="Hybrid" options=${["keyword", "semantic", "graph"]} ...${pick("mode")} />
         <${Choice} label="Agent" any="Any" options=${agents.choices} ...${pick("agent")} />
         ${field("File or folder", "file")}${field("From", "since", "date")}${field("To", "until", "date")}
@@ -80,10 +82,11 @@ function Result({ result, agents }) {
   const isEvent = KINDS.includes(result.type)
   const isAttributed = usePermissions().isShared(result.project) || result.role || result.last_edit
   const opens = result.text.replace(/\s+/g, " ").includes(result.title.replace(/^\$ |…$/g, "").slice(0, 30))
+  const text = result.type === "tool" ? result.text : withoutEmphasis(result.text)
   const most = Math.max(...Object.values(parts).map(Math.abs))
   return html`<li>
-    <a class="title ${result.type}" href=${isEvent ? eventLink(result) : href("memories", result.id)}>${marked(opens ? excerpt(result.text, matched) : result.title, matched)}</a>
-    ${!opens && html`<p class="excerpt">${marked(excerpt(result.text, matched), matched)}</p>`}
+    <a class="title ${result.type}" href=${isEvent ? eventLink(result) : href("memories", result.id)}>${marked(opens ? excerpt(text, matched) : result.title, matched)}</a>
+    ${!opens && html`<p class="excerpt">${marked(excerpt(text, matched), matched)}</p>`}
     <${Warnings} texts=${result.warnings} />
     <div class="facts">
       <${Tag} is=${result.type} />${isAttributed ? html`<${Attribution} ...${result} scope=${isEvent ? "personal" : result.scope} />` : html`<${Time} at=${result.time} />`}

@@ -1,7 +1,7 @@
 // What the board's parts share: the user's rights on it, and how they change it.
 import { useAction } from "../../api.js"
 import { html, useState } from "../../dom.js"
-import { Who } from "../../parts.js"
+import { Inline, Who } from "../../parts.js"
 import { OTHER_OWNER, OWNER, usePermissions } from "../../permissions.js"
 import { moment, span } from "../../words.js"
 
@@ -47,6 +47,6 @@ export const TaskChoices = ({ label, name, tasks, isOpen }) =>
   html`<details class="whole" open=${isOpen}>
     <summary>${label}</summary>
     <div class="task-choices" role="group" aria-label=${label}>
-      ${tasks.map(({ id, title }) => html`<label key=${id} class="switch"><input type="checkbox" name=${name} value=${id} />${title}</label>`)}
+      ${tasks.map(({ id, title }) => html`<label key=${id} class="switch"><input type="checkbox" name=${name} value=${id} /><span><${Inline} text=${title} /></span></label>`)}
     </div>
   </details>`
