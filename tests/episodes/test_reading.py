@@ -195,12 +195,14 @@ def test_the_start_of_a_findings_id_names_it_and_forget_takes_it_too(inside):
     assert CAUSE not in inside.brief()
 
 
-def test_a_plans_passage_is_a_finding(inside):
+def test_the_last_plan_is_the_first_finding_to_be_shown(inside):
     player = inside.session("planning")
     player.prompt(GOAL)
-    player.tool("ExitPlanMode", plan=f"# Round refunds up\n\n{CAUSE} {REASON}")
+    player.reply(f"{CAUSE} {REASON}")
+    player.prompt("No, plan it another way")
+    player.tool("ExitPlanMode", plan="# Keep half cents\n\nStore each amount in tenths of a cent.")
 
-    [source] = inside.do(read_episode, id=inside.do(list_episodes).episodes[0].id).sources
+    [source] = inside.do(read_episode, id=inside.do(list_episodes).episodes[0].id, findings=1).sources
 
     assert (source.kind, source.outcome) == ("plan", "ok")
     assert "Quoted from a plan" in inside.store.memory(inside.do(pin_finding, id=source.findings[0].id).pinned).text

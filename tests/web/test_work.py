@@ -92,6 +92,12 @@ def test_a_member_goes_from_home_to_an_episode_and_puts_it_right_by_keyboard(ann
     expect(page.locator(".lead")).to_contain_text("1 memory")
     check_accessible(page)
 
+    press(work, f"Close {GOAL}")
+    expect(work).to_contain_text("Nothing is open")
+    press(work, "Undo")
+    expect(work).to_contain_text(CORRECTION)
+    expect(work.get_by_role("status")).to_be_empty()
+
     tab_to(page, work.get_by_role("link", name=GOAL))
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text(GOAL)

@@ -96,10 +96,16 @@ def _all_findings(works: Sequence[tuple[Session, Work]]) -> Iterator[_Found]:
 
 
 def _ranked(everything: list[_Found]) -> list[Finding]:
-    """Return the findings, first those that give a cause or a reason, and not all from one text."""
+    """Return the findings, first those that give a cause or a reason, and not all from one text.
+
+    The last plan leads, since it may reverse all that was decided before.
+    """
+    plans = [each for each in everything if each.finding.kind is Kind.PLAN]
+    last_plan = max(plans, key=lambda each: (each.finding.time, each.worth)).finding if plans else None
     better: Counter[str] = Counter()
     scores = {}
     for finding, _, worth, _ in sorted(everything, key=lambda each: each.worth, reverse=True):
-        scores[finding] = tells_something(finding), worth - _SAME_SOURCE_PENALTY * better[finding.event]
+        score = worth - _SAME_SOURCE_PENALTY * better[finding.event]
+        scores[finding] = finding == last_plan, tells_something(finding), score
         better[finding.event] += 1
     return sorted(scores, key=scores.__getitem__, reverse=True)

@@ -31,8 +31,11 @@ export const EpisodeList = ({ episodes }) =>
   </ul>`
 
 /** Quoted text, without the addresses behind its markdown links. The replay has it whole. */
-export const Quoted = ({ text, most = Infinity }) =>
-  html`<${Inline} text=${clip(text.replace(/\[([^[\]]+)\]\(https?:[^()\s]+\)/g, "$1"), most)} />`
+export function Quoted({ text, most = Infinity }) {
+  const shown = clip(text.replace(/\[([^[\]]+)\]\(https?:[^()\s]+\)/g, "$1"), most)
+  const isCutInCode = shown.endsWith("…") && shown.split("`").length % 2 === 0
+  return html`<${Inline} text=${isCutInCode ? `${shown}\`` : shown} />`
+}
 
 /** What the user said, which leads to its place in the replay. */
 export function Message({ message, most }) {

@@ -106,7 +106,7 @@ function Sharing({ page, onDone }) {
     <p class="quiet explanation">Everyone with access to the project will see this text, and nothing else of its sessions. Later work is not added. Sharing cannot be undone.</p>
     <p class="actions"><button class="primary" onClick=${share}>Yes, share</button><button ref=${refusal} onClick=${close}>No</button></p>
     <${Failure} error=${action.error} />
-    <div class="preview"><b>${page.title}</b><${Markdown} text=${page.text} /></div>
+    <div class="preview">${!page.text.includes(page.title) && html`<b>${page.title}</b>`}<${Markdown} text=${page.text} /></div>
   <//>`
 }
 

@@ -1,6 +1,6 @@
 // Where a project stands: the open work first, then what waits for a person, and what agents are told.
 import { useAction, useApi } from "../api.js"
-import { html } from "../dom.js"
+import { html, useState } from "../dom.js"
 import { Markdown } from "../markdown.js"
 import { Card, Empty, Failure, Loaded, MemoryList, Tag, Time, Warnings } from "../parts.js"
 import { usePermissions } from "../permissions.js"
@@ -29,6 +29,7 @@ export function Home({ project }) {
       <span>${counted(project.memories, "memory", "memories")}</span><span>${counted(project.sessions, "session")}</span>
       ${project.last_active && html`<span>last active <${Time} at=${project.last_active} /></span>`}
       ${project.home && html`<span>shared with ${project.home}${shared?.waiting > 0 && `, ${counted(shared.waiting, "change")} to send`}</span>`}
+      ${waiting.length > 0 && html`<a class="on-narrow" href=${href("review")}>Something waits for review</a>`}
       ${!mayWrite(project.id) && html`<${Tag}>read only<//>`}
     </p>
     <${Warnings} texts=${[shared?.problem, ...(attention.data?.problems ?? [])].filter(Boolean)} />
@@ -70,6 +71,11 @@ function waitingIn({ proposals, conflicts, anchors }) {
 }
 
 function Work({ project, open, has_more_open: hasMore, finished, handoff }) {
+  const action = useAction()
+  const [closed, setClosed] = useState(null)
+  const change = ({ id }, status) => action.run("episodes/change", { project: project.id, id, status })
+  const close = async (episode) => setClosed(await change(episode, "done"))
+  const undo = async () => (await change(closed, "open")) && setClosed(null)
   const timeline = (label, options) => html`<a href=${href("episodes", "", { ...options, here: "1" })}>${label}</a>`
   const nothing = finished.length
     ? html`<${Empty} title="Nothing is open">Work that an agent leaves unfinished shows here.<//>`
@@ -77,28 +83,29 @@ function Work({ project, open, has_more_open: hasMore, finished, handoff }) {
   return html`
     ${handoff && html`<${Card} title="Handoff from ${handoff.giver}" aside=${html`<${Time} at=${handoff.given} />`}><${Markdown} text=${handoff.text} /><//>`}
     <${Card} title="Open work" aside=${hasMore && timeline("See all", { status: "open" })}>
-      ${open.length ? html`<ol class="rows open-work">${open.map((each) => html`<${Open} key=${each.episode.id} project=${project} ...${each} />`)}</ol>` : nothing}
+      <${Failure} error=${action.error} />
+      <div role="status">
+        ${closed && html`<p class="notice closed">Closed <${EpisodeLink} episode=${closed} /> <button class="small" onClick=${undo}>Undo</button></p>`}
+      </div>
+      ${open.length ? html`<ol class="rows open-work">${open.map((each) => html`<${Open} key=${each.episode.id} project=${project} onClose=${close} ...${each} />`)}</ol>` : nothing}
     <//>
     ${finished.length > 0 && html`<${Card} title="Recently finished" aside=${timeline("Timeline")}><${EpisodeList} episodes=${finished} /><//>`}
   `
 }
 
-function Open({ project, episode, progress }) {
+function Open({ project, episode, progress, onClose }) {
   const { me, mayWrite } = usePermissions()
-  const action = useAction()
   const { goal, messages, last_reply: lastReply } = progress
   // The title may be a goal that the user has taken back, so their corrections always come with it.
   const corrections = messages.filter((each) => each.is_correction).slice(-LATEST)
   const said = messages.filter((each, at) => corrections.includes(each) || at >= messages.length - LATEST)
-  const close = action.button("episodes/change", { project: project.id, id: episode.id, status: "done" })
   const saysWhatIsLeft = progress.next_step || [...progress.questions, ...progress.failing, ...progress.to_do].length
   return html`<li>
     <div class="heading">
       <h3><${EpisodeLink} episode=${episode} /></h3>
-      ${(me.is_owner || mayWrite(project.id)) && html`<button class="small discreet" aria-label="Close ${episode.title}" ...${close}>Close</button>`}
+      ${(me.is_owner || mayWrite(project.id)) && html`<button class="small discreet" aria-label="Close ${episode.title}" onClick=${() => onClose(episode)}>Close</button>`}
     </div>
     <p class="facts"><${Time} at=${episode.last_active} /><${Extent} episode=${episode} /></p>
-    <${Failure} error=${action.error} />
     <dl class="terms">
       <${Corrections} corrections=${progress.corrections} />
       <${Term} name="Goal" when=${goal && goal.text !== episode.title}><${Message} message=${goal} most=${200} /><//>

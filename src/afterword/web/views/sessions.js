@@ -45,6 +45,7 @@ function Row({ project, session, label }) {
       ${session.branch && html`<code>${session.branch}</code>`}
       ${session.continues && html`<a href=${href("sessions", session.continues)}>← took over from ${label(session.continues)}</a>`}
       ${session.continued_by.map((id) => html`<a key=${id} href=${href("sessions", id)}>handed to ${label(id)} →</a>`)}
+      ${session.page && html`<a href=${href("memories", session.page)}>Its page</a>`}
       <${ShareSession} project=${project} session=${session} />
     </div>
   </li>`
