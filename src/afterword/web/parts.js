@@ -126,8 +126,10 @@ export const MemoryList = ({ memories, warnings = {}, note }) =>
 export const eventLink = (event) => href("sessions", event.session, { at: event.id })
 export const hasFailed = (event) => event.outcome === "failed"
 export const eventLine = (event) =>
-  clip(event.kind === "tool" ? event.title || event.text || "" : withoutEmphasis(event.text || event.title || ""), 220) ||
-  (event.amends ? `The prompt before ${event.by_machine ? "was a program's" : "was taken back"}` : event.kind)
+  clip(
+    event.kind === "tool" ? event.title || event.text || "" : withoutEmphasis(event.text || event.title || ""),
+    220,
+  ) || (event.amends ? `The prompt before ${event.by_machine ? "was a program's" : "was taken back"}` : event.kind)
 
 export const EventTags = ({ event }) =>
   html`<${Tag} is=${event.kind} />${event.outcome && html`<${Tag} is=${event.outcome} />`}${event.subagent && html`<${Tag}>subagent<//>`}${event.by_machine && html`<${Tag}>not typed<//>`}`

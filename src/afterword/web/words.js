@@ -1,6 +1,5 @@
-export const TYPES = "fact preference decision lesson workflow architecture pattern bug task belief note episode session".split(
-  " ",
-)
+export const TYPES =
+  "fact preference decision lesson workflow architecture pattern bug task belief note episode session".split(" ")
 export const STATUSES = ["active", "stale", "superseded", "archived", "proposed"]
 // In a proposal's text, what stands between the person's words and what they answered.
 export const IN_ANSWER_TO = "\n\n> In answer to the agent: "
