@@ -56,6 +56,12 @@ def fill(store, project, texts, first, real):
         store.save_vectors(space, batch, dict(zip(batch.texts, mixed, strict=True)))
 
 
+def wait_for_corpus_file(place, passages):
+    """Wait until the server has written the project's corpus, with a vector for each passage, for its next start."""
+    while not any(path.stat().st_size > passages * 500 for path in place.home.index.glob("corpora/[!.]*")):
+        time.sleep(1)
+
+
 def timed(action, *arguments, **options):
     start = time.perf_counter()
     result = action(*arguments, **options)
@@ -77,6 +83,9 @@ def main():
             texts += more
             plain = PlainFts(texts, place.repo / "plain.db") if size == sizes[0] else None
             place.settle()
+            wait_for_corpus_file(place, size)
+            place.command("stop")
+            place.connect()
             first = timed(place.rest, "POST", "/v1/search", project=project, query="first note")[0]
             ours, theirs, found = [], [], 0
             for number in chance.sample(range(size), QUERIES):

@@ -6,6 +6,7 @@ from datetime import timedelta
 import msgspec
 import pytest
 
+from afterword.episodes.grouping import Grouping
 from afterword.episodes.ops import episodes, files, handoffs
 from afterword.memories.ops import edit
 from afterword.model.errors import Invalid, NotFound
@@ -309,6 +310,29 @@ def test_a_stored_log_is_extended_without_reading_its_events_again(inside, monke
 
     assert "Quoting is half done." in inside.brief()
     assert [event.text for event in added] == ["Quoting is half done."]
+
+
+def test_after_a_start_only_the_latest_segments_are_linked_again(inside, monkeypatch):
+    monkeypatch.setattr("afterword.episodes.saved_links.MIN_LINKS_GAINED", 1)
+    for number, goal in enumerate([GOAL, "continue", "Paint the login page green", "Go on with the CSV export"]):
+        inside.session(f"session{number}").leave_a_task(goal)
+    inside.consolidate()
+    before = listed(inside)
+    linked, place = [], Grouping._place
+    monkeypatch.setattr(Grouping, "_place", lambda *given: linked.append(given[1].session) or place(*given))
+
+    inside.reopen()
+    assert (listed(inside), linked) == (before, [])
+
+    inside.session("session2").prompt("And the signup page")
+    inside.reopen()
+    with_links = listed(inside)
+    assert set(linked) == {"session2", "session3"}
+
+    [file] = (inside.home.index / "links").iterdir()
+    file.write_bytes(file.read_bytes()[:-3])
+    inside.reopen()
+    assert listed(inside) == with_links and "session0" in linked
 
 
 def test_a_log_stays_small_however_long_its_turn_is(inside):

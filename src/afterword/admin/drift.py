@@ -12,7 +12,7 @@ from afterword.agents import AGENTS, compressed_files
 from afterword.agents.agent import Agent
 from afterword.agents.importable import Importable
 from afterword.capture.hook_activity import NO_FOLDER, Activity, activities
-from afterword.importers.sources import find_importable
+from afterword.importers.transcript_search import find_transcripts
 from afterword.model.durations import DAY
 from afterword.model.errors import AfterwordError
 from afterword.model.event import Kind
@@ -73,7 +73,7 @@ def _missed_transcript(agent: Agent, activity: Activity) -> Path | None:
     if agent.importable is None:
         return None
     changed: dict[Path, float] = {}
-    for path in find_importable(None, agent.name):
+    for path in find_transcripts(None, agent.name):
         with suppress(OSError):
             # An agent compresses only old sessions.
             changed[path] = 0 if path.suffix in compressed_files.SUFFIXES else _last_change(path)

@@ -177,7 +177,10 @@ def _quoted_in(brief: str, handoff: Handoff) -> list[str]:
     if summary.plan:
         texts += [(summary.plan.event, text) for text, _ in summary.plan.passages[:1]]
     told = " ".join(brief.split())
-    events = dict.fromkeys(event for event, text in texts if " ".join(text.split()) in told)
+    # A long episode has thousands of findings. Their first whole words rule out nearly all.
+    words = set(brief.split())
+    likely = ((event, text) for event, text in texts if words.issuperset(text.split(maxsplit=8)[1:-1]))
+    events = dict.fromkeys(event for event, text in likely if " ".join(text.split()) in told)
     return list(map(ShownKind.IN_BRIEF.mark, events))
 
 

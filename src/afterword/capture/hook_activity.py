@@ -1,5 +1,6 @@
 """Notes when each agent last called a hook, and which of its calls could not be read. Nothing of a payload is kept."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from afterword.support.data_dir import DataDir
 # A prompt may be only an image, and an editor may have no folder open. So these count only if they come in a row.
 _NO_PROMPT, NO_FOLDER = "they hold no prompt", "they name no folder"
 _CALLS_IN_A_ROW = 3
+_FOLDER = "run/agents"
 _CONNECTED, _REMOVED, _CALLED, _UNREADABLE = "connected", "removed", "called", "unreadable"
 
 
@@ -45,15 +47,19 @@ def _forget(data_dir: DataDir, agent: str) -> None:
 
 def record_call(data_dir: DataDir, agent: str, hook: str, problem: str) -> None:
     """Note a hook's call. `problem` says why it could not be read, and is empty if it could."""
-    folder = _folder(data_dir)
-    unreadable = folder / f"{agent}.{_UNREADABLE}.{hook}"
+    # Plain strings, since making `Path`s would take longer than all the rest, and every hook waits for this.
+    prefix = f"{data_dir.root}/{_FOLDER}/{agent}"
+    unreadable = f"{prefix}.{_UNREADABLE}.{hook}"
     with suppress(OSError):  # A full disk must not cost the call its reply.
-        _touch(folder / f"{agent}.{_CALLED}")
+        try:
+            os.utime(f"{prefix}.{_CALLED}")
+        except FileNotFoundError:
+            _touch(Path(f"{prefix}.{_CALLED}"))
         if problem:
-            earlier = _problems_in(unreadable)[1 - _CALLS_IN_A_ROW :]
-            unreadable.write_text("\n".join([*earlier, problem]))
+            earlier = _problems_in(Path(unreadable))[1 - _CALLS_IN_A_ROW :]
+            Path(unreadable).write_text("\n".join([*earlier, problem]))
         else:
-            unreadable.unlink(missing_ok=True)
+            os.unlink(unreadable)
 
 
 def _missing_part(raw: RawEvent) -> str:
@@ -111,4 +117,4 @@ def _problems_in(path: Path) -> list[str]:
 
 
 def _folder(data_dir: DataDir) -> Path:
-    return data_dir.root / "run" / "agents"
+    return data_dir.root / _FOLDER

@@ -9,6 +9,7 @@ from afterword.model.episode_status import EpisodeStatus
 from afterword.model.memory import Memory
 from afterword.sessions.command_log import Failure, Pass
 from afterword.sessions.segments import Segment
+from afterword.sessions.targets import Target
 from afterword.sessions.turn_log import Mark
 
 # A worktree and a branch. What passes in one says nothing about another.
@@ -33,7 +34,32 @@ class Runs:
     def have_outdated(self, failure: Failure, segment: Segment) -> bool:
         """Return whether a segment's failing command has run again in the same place."""
         place = segment.worktree, segment.branch
-        return failure.is_outdated_by(self.passes.get(place, ()), self.failures.get(place, ()))
+        if self._last_failed.get((place, tuple(failure.targets)), failure.time) > failure.time:
+            return True
+        programs = {target.program for target in failure.targets}
+        passed = [each for program in programs for each in self._last_passed.get((place, program), {}).items()]
+        return failure.is_settled_by([target for target, time in passed if time > failure.time])
+
+    # These two spare each failure a comparison with every run in the project.
+    @cached_property
+    def _last_failed(self) -> dict[tuple[Place, tuple[Target, ...]], datetime]:
+        """When each command last failed, by its place and its targets."""
+        last: dict[tuple[Place, tuple[Target, ...]], datetime] = {}
+        for place, failures in self.failures.items():
+            for failure in failures:
+                key = place, tuple(failure.targets)
+                last[key] = max(failure.time, last.get(key, failure.time))
+        return last
+
+    @cached_property
+    def _last_passed(self) -> dict[tuple[Place, tuple[str, ...]], dict[Target, datetime]]:
+        """When each target last passed, by its place and its program."""
+        last: dict[tuple[Place, tuple[str, ...]], dict[Target, datetime]] = {}
+        for place, passes in self.passes.items():
+            for each in passes:
+                times = last.setdefault((place, each.target.program), {})
+                times[each.target] = max(each.time, times.get(each.target, each.time))
+        return last
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,9 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import datetime
 from typing import NamedTuple
 
 from afterword.episodes.episode import Episode
@@ -46,8 +45,9 @@ def own_hashes(log: Sequence[LoggedCommit], commits: Sequence[Commit]) -> dict[C
 class _Status(NamedTuple):
     """The paths that differ from HEAD, and those that git ignores. One that ends with a slash is a whole folder."""
 
-    changed: list[str]
-    ignored: list[str]
+    # In git's order.
+    changed: dict[str, None]
+    ignored: set[str]
 
 
 def local_branches(root: str) -> set[str] | None:
@@ -85,8 +85,8 @@ def _status(root: str) -> _Status | None:
     if (output := _output(root, "status", "--porcelain", "-z", *arguments)) is None:
         return None
     entries = list(filter(None, output.split("\0")))
-    ignored = [entry[3:] for entry in entries if entry.startswith("!!")]
-    return _Status([entry[3:] for entry in entries if not entry.startswith("!!")], ignored)
+    ignored = {entry[3:] for entry in entries if entry.startswith("!!")}
+    return _Status(dict.fromkeys(entry[3:] for entry in entries if not entry.startswith("!!")), ignored)
 
 
 def read_log(
@@ -194,7 +194,8 @@ def _missing_edits(summary: Summary, unmodified: set[str], log: list[LoggedCommi
         return []
     expected = unmodified - summary.removed
     left = {path: since for path, since in summary.uncommitted.items() if path in expected}
-    return [path for path, since in left.items() if not _is_committed(path, since, log)]
+    last_committed = {path: each.time for each in sorted(log, key=lambda each: each.time) for path in each.files}
+    return [path for path, since in left.items() if last_committed.get(path, -math.inf) < int(since.timestamp())]
 
 
 def _unreported_edits(episode: Episode, status: _Status, root: str) -> list[str]:
@@ -209,12 +210,13 @@ def _is_modified(path: str, status: _Status, root: str) -> bool:
     return path in status.changed or (_is_in(path, status.changed) and os.path.lexists(os.path.join(root, path)))
 
 
-def _is_committed(path: str, since: datetime, log: Sequence[LoggedCommit]) -> bool:
-    return any(each.time >= int(since.timestamp()) and path in each.files for each in log)
-
-
-def _is_in(path: str, entries: Sequence[str]) -> bool:
-    return any(path == entry or (entry.endswith("/") and path.startswith(entry)) for entry in entries)
+def _is_in(path: str, entries: Collection[str]) -> bool:
+    """Return whether the path, or a folder above it with its closing slash, is among the entries."""
+    while path and entries:
+        if path in entries:
+            return True
+        path = path[: path.rfind("/", 0, -1) + 1]
+    return False
 
 
 def _changed_just_after(root: str, path: str, moment: float) -> bool:

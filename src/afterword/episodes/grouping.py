@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
 from afterword.episodes.episode import Episode, Place, Runs
@@ -23,37 +23,51 @@ class SessionEntry(NamedTuple):
 
     content: SessionSegments
     continues: str
+    # It changes whenever either of those may have.
+    stamp: int
+
+
+class Link(NamedTuple):
+    """The number of a segment's episode, with the stamp of the segment's session."""
+
+    stamp: int
+    episode: int
 
 
 class _Placed(NamedTuple):
     """A segment, with its episode's number. An episode is numbered by the position of its first segment."""
 
     segment: Segment
-    continues: str
     episode: int
 
 
 class Grouping:
     """The episodes of a set of sessions."""
 
-    def __init__(self, sessions: Mapping[str, SessionEntry], earlier: "Grouping | None" = None) -> None:
-        """Group the segments. Those that `earlier` has placed, up to the first change, are not linked again."""
+    def __init__(self, sessions: Mapping[str, SessionEntry], earlier: Sequence[Link] = ()) -> None:
+        """Group the segments. An `earlier` grouping's links are kept up to the first session that has changed."""
         ordered = sorted(
             (
-                (segment, "" if position else entry.continues)
+                (segment, "" if position else entry.continues, entry.stamp)
                 for entry in sessions.values()
                 for position, segment in enumerate(entry.content.segments)
             ),
-            key=lambda pair: (pair[0].started, pair[0].turns[0]),
+            key=lambda each: (each[0].started, each[0].turns[0]),
         )
-        pairs = zip(earlier._placed if earlier else [], ordered, strict=False)
-        unchanged = takewhile(lambda pair: pair[0].segment is pair[1][0] and pair[0].continues == pair[1][1], pairs)
-        self._placed: list[_Placed] = [placed for placed, _ in unchanged]
+        self._placed: list[_Placed] = []
+        for (segment, _, stamp), link in zip(ordered, earlier, strict=False):
+            if stamp != link.stamp:
+                break
+            self._placed.append(_Placed(segment, link.episode))
+        # One for each segment, in order.
+        self.links = list(earlier[: len(self._placed)])
         self._marks: defaultdict[str, list[Mark]] = defaultdict(list)
         for mark in (mark for entry in sessions.values() for mark in entry.content.marks if mark.status):
             self._marks[mark.turn].append(mark)
-        for segment, continues in ordered[len(self._placed) :]:
-            self._placed.append(_Placed(segment, continues, self._place(segment, continues)))
+        for segment, continues, stamp in ordered[len(self._placed) :]:
+            episode = self._place(segment, continues)
+            self._placed.append(_Placed(segment, episode))
+            self.links.append(Link(stamp, episode))
         # The last active first.
         self.episodes = _episodes(self._placed, sessions)
 
@@ -129,11 +143,14 @@ def _episodes(placed: Sequence[_Placed], sessions: Mapping[str, SessionEntry]) -
     for each in placed:
         segments[each.episode].append(each.segment)
     marks: defaultdict[int, list[Mark]] = defaultdict(list)
-    for session, entry in sessions.items():
-        for mark in entry.content.marks:
-            holders = (each for each in placed if each.segment.session == session and mark.turn in each.segment.turns)
-            if holder := next(holders, None):
-                marks[holder.episode].append(mark)
+    marked = [(session, mark) for session, entry in sessions.items() for mark in entry.content.marks]
+    in_marked = {session: list[_Placed]() for session, _ in marked}
+    for each in placed:
+        if each.segment.session in in_marked:
+            in_marked[each.segment.session].append(each)
+    for session, mark in marked:
+        if holder := next((each for each in in_marked[session] if mark.turn in each.segment.turns), None):
+            marks[holder.episode].append(mark)
     runs = _runs(sessions)
     episodes = [
         Episode(own, sorted(marks[number], key=lambda mark: mark.time), runs) for number, own in segments.items()

@@ -5,14 +5,17 @@ from collections import OrderedDict
 from collections.abc import Container
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 
 from afterword.episodes.episode import Episode
 from afterword.episodes.grouping import Grouping, SessionEntry
+from afterword.episodes.saved_links import SavedLinks
 from afterword.model.session import Session
 from afterword.sessions.segments import SessionSegments, segments_of
 from afterword.sessions.summary import Work
 from afterword.sessions.turn_logs import TurnLogs, decode_segments
 from afterword.store.protocol import ScopedStore, SessionVersion, SystemStore
+from afterword.text.strings import digest
 
 _MAX_CACHED_PROJECTS = 16
 _SESSIONS_PER_READ = 500
@@ -22,6 +25,7 @@ _SESSIONS_PER_READ = 500
 class _Cached:
     """One user's episodes of one project, with the versions of the sessions that they were made from."""
 
+    saved: SavedLinks
     lock: threading.Lock = field(default_factory=threading.Lock)
     versions: set[SessionVersion] = field(default_factory=set)
     sessions: dict[str, SessionEntry] = field(default_factory=dict)
@@ -31,8 +35,10 @@ class _Cached:
 class EpisodeIndex:
     """Groups the sessions that a store shows into episodes. An episode is so as private as its sessions."""
 
-    def __init__(self, system: SystemStore, logs: TurnLogs) -> None:
+    def __init__(self, system: SystemStore, logs: TurnLogs, folder: Path) -> None:
+        """`folder` is where the links between segments are kept for the next start."""
         self._system = system
+        self._folder = folder
         self.logs = logs
         self._cached: OrderedDict[tuple[str, str, str | None, str], _Cached] = OrderedDict()
         self._lock = threading.Lock()
@@ -46,7 +52,8 @@ class EpisodeIndex:
             if versions != cached.versions:
                 sessions = {each.id: cached.sessions[each.id] for each in versions & cached.versions}
                 sessions |= self._read(store, project, list(versions - cached.versions))
-                cached.grouping = Grouping(sessions, cached.grouping)
+                cached.grouping = Grouping(sessions, cached.grouping.links or cached.saved.load())
+                cached.saved.update(cached.grouping.links)
                 cached.sessions, cached.versions = sessions, versions
             return cached.grouping
 
@@ -77,9 +84,12 @@ class EpisodeIndex:
         return works
 
     def _cached_for(self, store: ScopedStore, project: str) -> _Cached:
-        key = (self._system.generation(), project, store.visibility.user, store.visibility.only_role)
+        generation, user, role = self._system.generation(), store.visibility.user, store.visibility.only_role
+        key = (generation, project, user, role)
         with self._lock:
-            cached = self._cached.setdefault(key, _Cached())
+            if (cached := self._cached.get(key)) is None:
+                path = self._folder / digest(project, repr(user), repr(role))
+                cached = self._cached[key] = _Cached(SavedLinks(path, generation))
             self._cached.move_to_end(key)
             if len(self._cached) > _MAX_CACHED_PROJECTS:
                 self._cached.popitem(last=False)
@@ -95,7 +105,8 @@ class EpisodeIndex:
                 content = (
                     decode_segments(stored[each.id]) if each.id in stored else self._derive(store, project, each.id)
                 )
-                entries[each.id] = SessionEntry(content, each.continues)
+                stamp = int(digest(each.id, str(each.events), each.continues, length=15), 16)
+                entries[each.id] = SessionEntry(content, each.continues, stamp)
         return entries
 
     def _derive(self, store: ScopedStore, project: str, id: str) -> SessionSegments:

@@ -1,6 +1,5 @@
 """Finds the files and folders that `import` can read."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,18 +8,18 @@ from afterword.agents.names import agent_name
 from afterword.importers.file_search import find_files
 from afterword.importers.peers import PEERS
 from afterword.importers.peers.markdown import MARKDOWN, page_files
+from afterword.importers.transcript_search import find_transcripts
 from afterword.model.errors import Invalid
 from afterword.text.keys import plain_key
 
 _NAMES = [*(name for name, agent in AGENTS.items() if agent.importable), *PEERS]
-_PATTERNS = ("**/*.jsonl", "**/*.json", "**/opencode*.db", "**/agent-transcripts/*.txt", "**/globalStorage/state.vscdb")
 
 
 def find_importable(place: Path | None, name: str) -> list[Path]:
     """Return the files and folders to try: with no `place`, the usual ones; with no `name`, of any format."""
     if name and name not in _NAMES:
         raise Invalid(f"Nothing can be imported from {name!r}.", fix=f"Choose from {', '.join(_NAMES)}.")
-    found = [] if name in PEERS else _find_transcripts(place, name)
+    found = [] if name in PEERS else find_transcripts(place, name)
     # After the transcripts, which have more of the same sessions.
     if not name or name in PEERS:
         found += _find_peer_data(place, name)
@@ -35,33 +34,6 @@ def source_name(typed: str) -> str:
 def has_peers_data() -> bool:
     """Return whether another memory tool has data in its usual place."""
     return bool(_find_peer_data(None, ""))
-
-
-def _find_transcripts(place: Path | None, name: str) -> list[Path]:
-    """Return the files that may be transcripts, and the folders and links that could not be searched."""
-    if place and place.is_file():
-        return [place]
-    if place:
-        searches = [(place, pattern) for pattern in _PATTERNS]
-    else:
-        searches = [
-            search
-            for agent in AGENTS.values()
-            if agent.importable and name in ("", agent.name)
-            for search in agent.importable.places(agent.config_folder())
-        ]
-    # A link in a folder that the user names may lead anywhere.
-    found = {path for folder, pattern in searches for path in find_files(folder, pattern, follow_links=not place)}
-    found -= {path for path in found if path.name.endswith(".meta.json")}  # Claude Code's note on a subagent.
-    found -= {path for path in found if ".obsidian" in path.parts}
-    return list({os.path.realpath(path): path for path in sorted(found, key=_import_order)}.values())
-
-
-def _import_order(path: Path) -> tuple[bool, int, str]:
-    """Return a key that puts a session's file before its subagents' and forks', so that it decides their project."""
-    if path.name.startswith("rollout-"):  # Codex's names begin with the time, and its archive has no folders by date.
-        return False, 0, path.name
-    return path.name.startswith("agent-"), len(path.parts), str(path)
 
 
 def _find_peer_data(place: Path | None, name: str) -> list[Path]:

@@ -208,8 +208,9 @@ def _first_line(path: str) -> str:
     if not os.path.isfile(path):  # Opening a pipe would wait for ever.
         return ""
     try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            return file.readline(4096).replace("\0", "").strip()
+        with open(path, "rb", buffering=0) as file:
+            line = file.read(4096).partition(b"\n")[0].partition(b"\r")[0]
+        return line.decode(errors="replace").replace("\0", "").strip()
     except OSError:
         return ""
 

@@ -28,6 +28,8 @@ def read_remote(common_dir: str) -> MainRemote:
         f"{os.environ.get('XDG_CONFIG_HOME') or f'{home}/.config'}/git/config",
     )
     url, rewritten = _read_urls(common_dir, tuple(map(signature, files)))
+    if not url:
+        return MainRemote()
     written = written_form(url) or _local_folder(url, common_dir)
     # An address that is rewritten to a folder, as for an offline mirror, still names the repository.
     return MainRemote(normalise_remote(rewritten) or normalise_remote(url) or written, written)
@@ -66,8 +68,6 @@ def _find_settings(pattern: str, *command: str) -> list[tuple[str, str]]:
 
 def _local_folder(url: str, common_dir: str) -> str:
     """Return the folder that a local remote names. A clone of a folder on this machine goes by that folder."""
-    if not url:
-        return ""
     return os.path.realpath(os.path.join(os.path.dirname(common_dir), url.removeprefix("file://"))).removesuffix(
         "/.git"
     )

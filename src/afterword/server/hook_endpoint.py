@@ -13,7 +13,8 @@ from afterword.hook.transport import OUTDATED, is_newer
 from afterword.model.errors import Invalid, TooLarge, Unavailable
 from afterword.server.services import Services
 
-_THREADS = 16
+# More are started while all are busy, so that hooks that wait for one project leave threads for the others.
+_MAX_IDLE_THREADS, MAX_THREADS = 8, 256
 _MAX_HEADER_BYTES = 4096
 _ACCEPT_RETRY_SECONDS = 0.1
 log = logging.getLogger(__name__)
@@ -29,25 +30,60 @@ class HookEndpoint:
         self._services = services
         self._listener = listener
         self._stop_server = stop_server
-        self._answering = threading.Semaphore(_THREADS)
-        for _ in range(_THREADS):
-            threading.Thread(target=self._serve, name="hooks", daemon=True).start()
+        self._changed = threading.Condition()
+        self._idle = self._busy = 0
+        self._is_closed = False
+        self._start_thread()
+        self._start_thread()
 
     def close(self) -> None:
         """Wait for the calls in progress. Later ones get no answer, and their hooks spool them."""
-        for _ in range(_THREADS):
-            self._answering.acquire()
+        with self._changed:
+            self._is_closed = True
+            self._changed.wait_for(lambda: not self._busy)
+
+    def _start_thread(self) -> None:
+        with self._changed, suppress(RuntimeError):  # The system may have none left. Calls then wait their turn.
+            threading.Thread(target=self._serve, name="hooks", daemon=True).start()
+            self._idle += 1
 
     def _serve(self) -> None:
+        """Answer calls, until the endpoint is closed or enough other threads are idle."""
         while True:
             try:
                 connection = self._listener.accept()[0]
             except OSError:  # As when descriptors have run out. Trying again at once would take a whole core.
+                if self._is_closed:
+                    return
                 time.sleep(_ACCEPT_RETRY_SECONDS)
                 continue
-            with suppress(OSError), connection, self._answering:
+            if not self._begin_call():
+                connection.close()
+                return
+            with suppress(OSError), connection:
                 connection.settimeout(START_DEADLINE)
                 connection.sendall(self._answer(connection))
+            if not self._end_call():
+                return
+
+    def _begin_call(self) -> bool:
+        """Count this thread as busy, and see that another is idle. Return False if the endpoint is closed."""
+        with self._changed:
+            if self._is_closed:
+                return False
+            self._idle, self._busy = self._idle - 1, self._busy + 1
+            if not self._idle and self._busy < MAX_THREADS:
+                self._start_thread()
+            return True
+
+    def _end_call(self) -> bool:
+        """Count this thread as no longer busy, and return whether it is to wait for another call."""
+        with self._changed:
+            self._busy -= 1
+            self._changed.notify_all()
+            is_needed = self._idle < _MAX_IDLE_THREADS
+            self._idle += is_needed
+            return is_needed
 
     def _answer(self, connection: socket.socket) -> bytes:
         """Read and handle one call. Return its three-digit status, followed by the hook's output."""

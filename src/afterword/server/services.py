@@ -75,7 +75,7 @@ class Services:
         gap_filler = GapFiller(system.unrestricted, AGENT, data_dir, self.private_values.of(LOCAL_USER))
         self.turn_logs = TurnLogs(system, gap_filler)
         self.outside_text = OutsideText(system.unrestricted, self.private_values.of(LOCAL_USER))
-        self.episodes = EpisodeIndex(system, self.turn_logs)
+        self.episodes = EpisodeIndex(system, self.turn_logs, data_dir.index / "links")
         self.handoffs = Handoffs(self.episodes, timedelta(days=settings.handoff_days), self.outside_text)
         self.embedding = EmbeddingService(
             system, (loader or EmbedderLoader(data_dir, settings)).load, settings.embedding_daily_tokens
