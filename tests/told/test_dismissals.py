@@ -53,6 +53,18 @@ def test_a_finding_leaves_hints_until_that_is_undone(inside, reason):
     assert not any(result.warnings for result in inside.search("refunds floats"))
 
 
+def test_no_page_serves_a_wrong_finding_without_its_mark(inside):
+    id = solve(inside)
+    inside.settle()
+
+    inside.do(dismiss, id=id[:8], reason="wrong")
+    inside.settle()
+
+    results = [*inside.search("refunds floats"), *inside.search("refunds floats", type="session,episode")]
+    assert [each.id for each in results if "as floats" in each.text and not each.warnings] == []
+    assert "Marked as wrong" in inside.brief(query="why are refunds rounded as floats in the ledger export")
+
+
 def test_a_wrong_finding_leaves_every_part_of_a_handoff(inside):
     id = leave_open_work(inside)
     assert "rounds refunds" in inside.brief()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from afterword.episodes.conversation import AGENT
 from afterword.episodes.handoffs import Handoff
+from afterword.episodes.history import BEFORE_THE_REQUEST
 from afterword.model.dismissal import HANDOFF_PREFIX
 from afterword.model.page_headings import Heading
 from afterword.model.sent_handoff import SentHandoff
@@ -16,13 +17,18 @@ def with_sources(items: Sequence[Item], handoff: Handoff) -> list[Item]:
     sessions = tuple(handoff.sessions)
     whole = Source(PartKind.HANDOFF, HANDOFF_PREFIX + handoff.episode.id, handoff.why, sessions=sessions)
     replies = {line.event for line in handoff.conversation if line.event and line.speaker == AGENT}
-    plan = handoff.summary.plan
+    summary = handoff.summary
+    plan, answered = summary.plan, summary.current.answered if summary.current else None
 
     def source_of(item: Item) -> Source:
         if item.heading == Heading.FINDINGS and item.event_id:
             id, why = item.event_id, "It is among the most telling things that an agent said in the handoff's work."
-        elif item.heading == Heading.WRITTEN_PLAN and plan:
+        elif item.heading == Heading.WRITTEN_PLAN and plan and not handoff.edits:
             id, why = plan.event, "It is from the last plan of the handoff's work."
+        elif item.heading.startswith(Heading.LAST_WORDS) and not handoff.edits:
+            id, why = summary.last_reply_id, "It is the last reply in the handoff's work."
+        elif item.heading == Heading.GOAL and answered and item.text.startswith(BEFORE_THE_REQUEST):
+            id, why = answered.reply_id, "The latest request answers this reply, and says too little without it."
         elif item.event_id in replies:
             id, why = item.event_id, "It is among the last replies in the handoff's work."
         else:

@@ -24,6 +24,7 @@ from afterword.text.strings import clip
 
 CONVERSATION = "The latest conversation"
 OWN_STATE = "Where this session stands"
+BEFORE_THE_REQUEST = "Just before that request, the agent had said"
 # The shares of the budget that the conversation is sure of, and that it gets in order to reach the last reply.
 _CONVERSATION_SHARE, _LAST_REPLY_SHARE = 0.45, 0.6
 # A source is the plan or the reply that is being carried out. The conversation then says little but which step is next.
@@ -147,9 +148,7 @@ def _describe_current(current: CurrentRequests, answered: str) -> Iterator[str]:
     if current.has_remarks:
         yield "The user has said more since, which is quoted below."
     if before and answered:
-        yield f"Just before that request, the agent had said (id {before.reply_id}):\n  " + answered.replace(
-            "\n", "\n  "
-        )
+        yield f"{BEFORE_THE_REQUEST} (id {before.reply_id}):\n  " + answered.replace("\n", "\n  ")
     yield from (f"Then: {render_message(each, _MAX_REQUEST_CHARS // 2, in_quotes=True)}" for each in others)
 
 

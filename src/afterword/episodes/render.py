@@ -118,7 +118,7 @@ def _other_items(others: Sequence[Mention], at: datetime) -> Iterator[Item]:
         episode = mention.episode
         facts = f"{ago(episode.last_active, at)}, id {episode.id}"
         line = f"- {mention.edited_title or episode.title} ({facts})"
-        why = f"It is other recent work that {'was still open' if episode.is_open else 'was over'}."
+        why = "It was other open work." if episode.is_open else "It was other work that had ended lately."
         source = Source(PartKind.HANDOFF, HANDOFF_PREFIX + episode.id, why, sessions=tuple(episode.sessions))
         if not episode.is_open:
             yield Item(OTHER_FINISHED, line, Rank.BACKGROUND, source=source)

@@ -14,16 +14,19 @@ from afterword.memories.warnings import MemoryWarning, WarningChecker, WarningKi
 from afterword.model import lookup_keys, proposal
 from afterword.model.errors import Invalid
 from afterword.model.event import now
-from afterword.model.memory import SUMMARY_TYPES, Memory, MemoryType, Origin, Status
+from afterword.model.memory import SUMMARY_TYPES, Memory, MemoryType, Origin, Scope, Status
 from afterword.projects import registry
 from afterword.projects.resolve import callers_checkout
 from afterword.store.conflict_resolution import may_conflict
 from afterword.store.protocol import Measure, ScopedStore
+from afterword.text.strings import keep_ends
 
 # How many contested memories, and how many anchored ones, `summarise_waiting` checks.
 _MAX_SAMPLED = 20
 # So short that git is never asked where code went.
 _NO_TIME = 1e-9
+_MAX_SAID_CHARS = 1000
+_NO_LIMIT = 2**31
 
 
 class ReviewKind(StrEnum):
@@ -42,8 +45,12 @@ class ReviewedMemory(Struct, kw_only=True):
     type: MemoryType
     text: Annotated[str, Meta(description="Of a proposal, only the person's words.")]
     answered: Annotated[str, Meta(description="What the agent had said or done before a proposal's words.")]
+    said: Annotated[str, Meta(description="The message that a proposal's words are from, or its start and end.")]
     time: Annotated[datetime, Meta(description="When it was said or saved.")]
     agent: Annotated[str, Meta(description="In whose session, if it came from one.")]
+    session: Annotated[str, Meta(description="That session, if it is yours.")]
+    event: Annotated[str, Meta(description="The last of its events that the memory came from.")]
+    scope: Scope
     origin: Origin
     author: str
 
@@ -66,7 +73,14 @@ class Waiting(Struct):
 
 def list_items(context: Context, project: str) -> list[ReviewItem]:
     """Return all that waits in a project, by kind and then newest first. A conflict is listed once."""
-    memories = sorted(context.store.memories(project), key=lambda each: each.created, reverse=True)
+    # Not all of its memories: the pages of sessions grow with every one, and none of them waits.
+    memories = [
+        memory
+        for status in (Status.PROPOSED, None)
+        for memory in context.store.newest_memories(
+            project, type=None, status=status, pinned=False, after="", limit=_NO_LIMIT
+        )
+    ]
     items = []
     conflicts: set[frozenset[str]] = set()
     for item in items_for(context, project, memories):
@@ -118,14 +132,19 @@ def _rivals(store: ScopedStore, memory: Memory, warnings: list[MemoryWarning]) -
 def _describe(store: ScopedStore, memory: Memory) -> ReviewedMemory:
     is_proposal = memory.status is Status.PROPOSED
     sources = [event for id in memory.events[-1:] for event in store.events_by_id(id)]
+    sources.sort(key=lambda event: event.project != memory.project)
     return ReviewedMemory(
         id=memory.id,
         version=memory.version,
         type=memory.type,
         text=proposal.words_of(memory) if is_proposal else memory.text,
         answered=proposal.answered_by(memory) if is_proposal else "",
+        said=keep_ends(sources[0].text, _MAX_SAID_CHARS) if is_proposal and sources else "",
         time=memory.created,
         agent=sources[0].agent if sources else "",
+        session=sources[0].session if sources else "",
+        event=sources[0].id if sources else "",
+        scope=memory.scope,
         origin=memory.origin,
         author=memory.author,
     )

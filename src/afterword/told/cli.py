@@ -8,6 +8,7 @@ from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import escape_controls, local_time, print_result
 from afterword.cli.terminal import abridge, bold, cyan, dim, yellow
+from afterword.model.dismissal import HANDOFF_PREFIX
 from afterword.model.errors import Invalid
 from afterword.text.strings import counted
 
@@ -155,35 +156,42 @@ def _format_session(session: Session) -> str:
 def _format_told(told: Told) -> str:
     """Return one text, indented so that it cannot pass for the command's own, with a note above each part."""
     to = " to a subagent" if told["subagent"] else ""
-    heading = f"{local_time(told['time'])}  {told['kind'].capitalize()}{to}, {escape_controls(told['occasion'])}"
-    lines = [f"{bold(heading)} ({_about(told['tokens'])})"]
+    heading = f"# {told['kind'].capitalize()}{to}, {escape_controls(told['occasion'])}"
+    lines = [bold(heading), f"  {local_time(told['time'])}, {_about(told['tokens'])}", ""]
     if not told["parts"]:
         lines.append(dim("  Its text is no longer kept: see the setting output_days."))
-    last_noted = ""
+    previous: Part | None = None
     for part in told["parts"]:
         # Blank lines stay above the note.
-        text = escape_controls(part["text"]).lstrip("\n")
-        lines += [""] * (len(part["text"]) - len(part["text"].lstrip("\n")))
-        if part["why"] and not (part["is_continued"] and part["id"] == last_noted):
-            lines += _notes_on(part)
-            last_noted = part["id"]
-        indented = textwrap.indent(text, _TEXT_INDENT)
-        lines += indented.split("\n") if part["why"] else map(dim, indented.split("\n"))
+        text = part["text"].lstrip("\n")
+        lines += [""] * (len(part["text"]) - len(text))
+        indented = textwrap.indent(escape_controls(text), _TEXT_INDENT).split("\n")
+        if part["why"]:
+            lines += [_note_on(part, previous), *indented]
+            previous = part
+        else:
+            lines += map(dim, indented)
     return "\n".join(lines)
 
 
-def _notes_on(part: Part) -> list[str]:
-    """Return the lines that say what a part is, what it cost and why it was chosen."""
-    name = {"notice": "notice", "handoff": part["id"]}.get(part["kind"], f"{part['kind']} {part['id']}")
+def _note_on(part: Part, previous: Part | None) -> str:
+    """Return the line that says what a part is, what it cost and why it was chosen."""
+    if part["kind"] == "notice":
+        name = "> notice"
+    elif part["id"].startswith(HANDOFF_PREFIX):
+        name = f"> {part['id']}"
+    else:
+        name = f"> {part['kind']} {part['id']}"
     if part["is_continued"]:
-        return [f"  {cyan(f'> {name}')} {dim('goes on')}"]
+        return cyan(f"{name}, continued")
     state = ""
     if part["dismissed"]:
         state = f" Now marked {part['dismissed']}."
     elif part["status"] not in ("", "active"):
         state = f" Now {part['status']}."
+    why = "For the same reason." if previous and previous["why"] == part["why"] else part["why"]
     words = f" Words in common: {', '.join(part['matched'])}." if part["matched"] else ""
-    return [f"  {cyan(f'> {name}')}, {_about(part['tokens'])}.{yellow(state)} {escape_controls(part['why'] + words)}"]
+    return cyan(f"{name}, {_about(part['tokens'])}.") + yellow(state) + cyan(escape_controls(f" {why}{words}"))
 
 
 def _about(tokens: int) -> str:

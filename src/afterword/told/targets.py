@@ -9,17 +9,21 @@ from afterword.episodes.episode import Episode
 from afterword.episodes.grouping import Grouping
 from afterword.episodes.index import EpisodeIndex
 from afterword.episodes.quotations import withdraw_all
+from afterword.episodes.sent_handoffs import sent_to_user
+from afterword.memories.lookup import memory_or_event_id
 from afterword.memories.writer import MemoryWriter
 from afterword.model.dismissal import HANDOFF_PREFIX, Dismissal, Reason, dismissal_id
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import Event, Kind, now
 from afterword.model.finding_ids import split_finding_id
-from afterword.model.memory import LIVE, Memory, MemoryType, Scope, Status
+from afterword.model.id_prefixes import Candidate, complete_id
+from afterword.model.memory import LIVE, SUMMARY_TYPES, Memory, MemoryType, Scope, Status
 from afterword.model.sent_handoff import SentHandoff
 from afterword.projects.resolve import project_to_read
 from afterword.sessions.dismissals import LastWord, dismissed_findings, last_words, store_dismissal
 from afterword.sessions.findings import may_hold_findings
 from afterword.store.protocol import ScopedStore
+from afterword.text.quoting import plain_lines
 from afterword.text.strings import clip
 
 _MAX_TITLE_CHARS = 120
@@ -45,11 +49,12 @@ class Target(Protocol):
 
 
 def find_target(context: Context, project_name: str, id: str, index: EpisodeIndex, writer: MemoryWriter) -> Target:
-    """Return the memory, the finding or the handoff with this id. Raise NotFound if the caller sees none."""
+    """Return the memory, the finding or the handoff that `id` names or starts. Raise NotFound for none."""
     store = context.store
+    project = project_to_read(context, project_name) if project_name or context.folder else None
+    id = _whole_id(context, project.id if project else "", id)
     if memory := store.memory(id):
         return _MemoryTarget(context, writer, memory)
-    project = project_to_read(context, project_name)
     if project and (sent := store.get_record(SentHandoff, id, project.id)):
         return _SentHandoffTarget(context, sent)
     events = store.events_by_id(id.removeprefix(HANDOFF_PREFIX))
@@ -67,6 +72,14 @@ def find_target(context: Context, project_name: str, id: str, index: EpisodeInde
     if events:
         raise Invalid(f"{id} is an event that holds no finding.", fix=fix)
     raise NotFound(f"There is no finding, memory or handoff {clip(id, 80)!r}.", fix=fix)
+
+
+def _whole_id(context: Context, project: str, id: str) -> str:
+    start = id.removeprefix(HANDOFF_PREFIX)
+    if start != id:
+        return HANDOFF_PREFIX + memory_or_event_id(context, start)
+    sent = (Candidate(each.id, "handoff", f"from {each.giver}") for each in sent_to_user(context.store, project, now()))
+    return complete_id(memory_or_event_id(context, id), sent, context.actor.origin)
 
 
 def dismissed_in(store: ScopedStore, project: str, index: EpisodeIndex) -> list[tuple[str, Reason]]:
@@ -109,7 +122,7 @@ class _FindingTarget:
 
     @property
     def title(self) -> str:
-        return clip(self.event.text, _MAX_TITLE_CHARS)
+        return clip(" ".join(plain_lines(self.event.text)), _MAX_TITLE_CHARS)
 
     def set_reason(self, reason: Reason | None) -> None:
         if dismissed_findings(self.context.store, self.event.project).get(self.id) is not reason:
@@ -119,7 +132,7 @@ class _FindingTarget:
 
     def effect(self, reason: Reason) -> str:
         in_search = "shows it with that mark" if reason is Reason.WRONG else "still finds it"
-        return f"No brief or hint quotes it. Search {in_search}."
+        return f"No brief or hint quotes that message of the agent's. Search {in_search}."
 
 
 @dataclass(frozen=True)
@@ -201,8 +214,8 @@ class _MemoryTarget:
 
     def _archive(self) -> bool:
         """Archive the memory if the caller may, and return whether that was done."""
-        # A session's page would take all of its events out of search.
-        if self.memory.type is MemoryType.SESSION or self.memory.status not in LIVE:
+        # Archiving a session's page would take all of its events out of search.
+        if self.memory.type in SUMMARY_TYPES or self.memory.status not in LIVE:
             return False
         try:
             self.writer.save(self.memory.revised(status=Status.ARCHIVED), self.context.actor)

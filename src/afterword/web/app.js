@@ -16,10 +16,12 @@ import { Live } from "./views/live.js"
 import { Memories } from "./views/memories.js"
 import { Memory } from "./views/memory.js"
 import { Replay } from "./views/replay.js"
+import { Review } from "./views/review.js"
 import { Search } from "./views/search.js"
 import { Sessions } from "./views/sessions.js"
 import { SignedIn, SignIn } from "./views/sign-in.js"
 import { Timeline } from "./views/timeline.js"
+import { Told, ToldSessions } from "./views/told.js"
 import { Users } from "./views/users.js"
 
 // `isListed` says whether the menu offers a view. One that `isServers` needs no project.
@@ -29,6 +31,8 @@ const VIEWS = new Map([
   ["search", { label: "Search", list: Search }],
   ["memories", { label: "Memories", list: Memories, one: Memory }],
   ["sessions", { label: "Sessions", list: Sessions, one: Replay }],
+  ["told", { label: "Told", list: ToldSessions, one: Told }],
+  ["review", { label: "Review", list: Review }],
   ["board", { label: "Board", list: Board, isListed: ({ hasTeam, hasBoard }) => hasTeam || hasBoard }],
   ["live", { label: "Live", list: Live }],
   ["graph", { label: "Graph", list: Graph }],

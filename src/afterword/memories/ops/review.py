@@ -21,6 +21,7 @@ from afterword.projects.resolve import project_to_read
 
 class ReviewRequest(Request, frozen=True):
     project: ProjectName = ""
+    rescan: Annotated[bool, Meta(description="Whether to look first for pages that were edited a moment ago.")] = True
 
 
 class Review(Struct):
@@ -30,7 +31,8 @@ class Review(Struct):
 @operation("POST", "/v1/review", Need.READ)
 def review(context: Context, request: ReviewRequest) -> Review:
     """List the proposals, conflicts and stale memories that wait for a decision."""
-    context.store.ingest_wiki_edits()
+    if request.rescan:
+        context.store.ingest_wiki_edits()
     project = project_to_read(context, request.project)
     return Review(list_items(context, project.id) if project else [])
 
