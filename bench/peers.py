@@ -12,21 +12,19 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
+from ingest import BATCH, BATCHES, batched_ingest, numbered
 from scale import writer
 from systems import PEERS, Afterword
 
-from baselines import PlainFts
 from harness import BARE, ROOT, model_folder, percentile, table, workspace
 
 CLIENTS = 16
 SEARCHES, SAVES = 100, 20
-BATCH, BATCHES = 1000, 10
 IDLE_SECONDS = 10
 
 
@@ -44,10 +42,6 @@ class Figures:
     megabytes: float = 0
     resting_megabytes: float = 0
     idle_percent: float = 0
-
-
-def numbered(texts, first=0):
-    return [(number, f"N{number:06d}x {text}") for number, text in enumerate(texts, first)]
 
 
 def query_for(note, chance):
@@ -143,20 +137,6 @@ def single_events(ours, notes):
     return len(notes) / seconds_to_share_out(notes, [ours.event_writer("single") for _ in range(CLIENTS)])
 
 
-def batched_ingest(ours, notes):
-    """Seconds for Afterword and for a bare FTS5 table, which take turns at each batch."""
-    write, plain = ours.event_writer("batched"), PlainFts([], ours.home / "plain.db")
-    totals = [0, 0]
-    with closing(plain.database):
-        for start in range(0, len(notes), BATCH):
-            batch = notes[start : start + BATCH]
-            totals[0] += timed(write, *batch)[0]
-            totals[1] += timed(plain.add, batch)[0]
-    last = ours.client().post("/v1/search", project="batched", query=notes[-1][1].split()[0], mode="keyword")
-    assert last["results"][0]["id"] == str(notes[-1][0])
-    return totals
-
-
 def verdict(target, ours, theirs, unit, *, at_least=None, at_most=None):
     ratio = ours / theirs
     holds = ratio >= at_least if at_least else ratio <= at_most
@@ -232,7 +212,7 @@ def run(options):
         verdicts_among(ours, single, theirs) if theirs else [["Single events", f"{single:,.0f} a second", "", "", ""]]
     )
     rows += [
-        verdict("Batched ingest ÷ a bare FTS5 insert", batched * 1000, plain * 1000, "ms", at_most=5),
+        verdict("Batched ingest ÷ a bare FTS5 insert", batched.wall * 1000, plain.wall * 1000, "ms", at_most=5),
         verdict("Idle CPU ÷ its limit", ours.idle_percent, 0.5, "%", at_most=1),
         verdict("`afterword search` ÷ a bare interpreter", searching * 1000, bare * 1000, "ms", at_most=12),
     ]

@@ -17,6 +17,7 @@ from afterword.server.operations import OPERATIONS
 OPEN_TO_AGENTS = {
     *("/local/backup", "/local/verify", "/local/export", "/local/import", "/local/bootstrap", "/local/recent-work"),
     *("/local/reindex", "/local/upkeep", "/local/load-model", "/local/check-llm", "/local/store-pause"),
+    *("/local/import/files", "/local/import/private-values"),
 }
 
 

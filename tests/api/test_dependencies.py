@@ -12,6 +12,7 @@ SEE_EVERYTHING = {
     *("join_project", "merge_project", "rename_project", "split_project"),
     *("connect", "disconnect", "join", "share", "sync", "sync_now", "unshare"),
     *("backup", "export", "import_file", "purge", "reindex", "resume", "store_pause", "upkeep", "verify"),
+    "import_files",
 }
 
 

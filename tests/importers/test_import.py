@@ -207,7 +207,7 @@ def test_an_interrupted_import_goes_on_without_reading_finished_files(inside, mo
 
     rest = take(inside, CLAUDE)
     assert (rest.known, rest.unchanged) == (3, False) and rest.added > 0
-    monkeypatch.delattr(import_, "import_transcript")
+    monkeypatch.delattr(import_, "read_transcript")
     assert [take(inside, path).unchanged for path in (CODEX, CLAUDE)] == [True, True]
 
 

@@ -136,6 +136,20 @@ def _switch_on(store: ScopedStore, id: str) -> None:
         store.commit([stored.revised(is_off=False)], SERVER)
 
 
+class _StoredOptOuts:
+    """The ids of the store's opt-outs that have one of these reasons."""
+
+    def __init__(self, store: ScopedStore, reasons: Collection[OptOutReason]) -> None:
+        self._store, self._reasons = store, reasons
+
+    def __contains__(self, id: str) -> bool:
+        stored = self._store.get_record(OptOut, id)
+        return stored is not None and stored.reason in self._reasons
+
+    def __iter__(self) -> Iterator[str]:
+        return (each.id for each in self._store.list_records(OptOut) if each.reason in self._reasons)
+
+
 class ImportFilter:
     """A filter that decides which events of one file an import leaves out."""
 
@@ -148,7 +162,7 @@ class ImportFilter:
         pauses: bool = True,
     ) -> None:
         """Leave out whole sessions for the `reasons`, and with `pauses` each turn that met a pause."""
-        self._store, self._reasons = store, reasons
+        self._stored: _StoredOptOuts | frozenset[str] = _StoredOptOuts(store, reasons)
         self._pauses: list[Pause] = []
         if pauses:
             self._pauses = [*store.list_records(Pause), *filter(None, [read_pause(data_dir.pause)])]
@@ -160,12 +174,19 @@ class ImportFilter:
         # The sessions of which anything was left out.
         self.sessions: set[str] = set()
 
+    def freeze(self) -> object:
+        """Read all that the filter needs from the store, so that it can go to another process.
+
+        Return a value that is equal for filters that leave out the same.
+        """
+        self._stored = frozenset(self._stored)
+        return self._stored, self._unsaved, self._pauses
+
     def has_opted_out(self, session: str) -> bool:
         """Return whether the whole session is left out."""
         if session not in self._has_opted_out:
             id = opt_out_id(session)
-            stored = self._store.get_record(OptOut, id)
-            self._has_opted_out[session] = id in self._unsaved or bool(stored and stored.reason in self._reasons)
+            self._has_opted_out[session] = id in self._unsaved or id in self._stored
         return self._has_opted_out[session]
 
     def without_forks(self, raws: Iterable[RawEvent], path: Path) -> Iterator[RawEvent]:
@@ -174,7 +195,7 @@ class ImportFilter:
         Codex names a fork's parent, and all of that fork is left out. Claude Code keeps the ids of copied records,
         and their originals are in a file beside it that is named after its session.
         """
-        opted_out = {each.id for each in self._store.list_records(OptOut) if each.reason in self._reasons}
+        opted_out = set(self._stored)
         beside = [each for each in path.parent.glob("*.jsonl*") if each != path] if opted_out else []
         originals = [each for each in beside if opt_out_id(uncompressed_name(each).removesuffix(".jsonl")) in opted_out]
         copied = {key for each in originals for key in _record_ids(each, signature(str(each)))}

@@ -123,6 +123,7 @@ class CaptureRules:
         self._word_verdicts: dict[str, bool] = {}
         # The folders that have a rules file.
         self.folders = [base for base, _ in files]
+        self.sources = list(files)
         self.has_files = bool(files)
         self.enabled = all(rules.capture.enabled for _, rules in files)
 

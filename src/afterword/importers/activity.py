@@ -1,21 +1,30 @@
-"""Tells the background jobs whether an import is under way."""
+"""Holds what an import keeps from one request to the next, and tells the background jobs how far it has got."""
 
 import math
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from afterword.importers.read_ahead import ReadAhead
 
 _SECONDS_BETWEEN_FILES = 1.0
 
 
 class ImportActivity:
-    """A count of the running imports. Pages wait meanwhile, since a session's later files would change its page."""
+    """The running imports. A session's page waits for them, unless no file that is still to come can change it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._running = 0
         self._last_ended = -math.inf
+        self._read_ahead: ReadAhead | None = None
+        self._read_ahead_lock = threading.Lock()
+        # The running import has stored all its events from before this time. None if that is not known.
+        self.complete_before: datetime | None = None
 
     @contextmanager
     def track(self) -> Iterator[None]:
@@ -34,3 +43,18 @@ class ImportActivity:
         """Return whether an import is running, or ended so recently that the next file may follow."""
         with self._lock:
             return self._running > 0 or time.monotonic() - self._last_ended < _SECONDS_BETWEEN_FILES
+
+    @contextmanager
+    def reading_ahead(self) -> Iterator["ReadAhead"]:
+        """Count one import as running, and lend it the worker processes. Two imports take turns."""
+        from afterword.importers.read_ahead import ReadAhead  # A starting server has no time for it.
+
+        with self.track(), self._read_ahead_lock:
+            self._read_ahead = self._read_ahead or ReadAhead()
+            yield self._read_ahead
+
+    def end_workers(self, *, even_if_importing: bool = False) -> None:
+        """End the worker processes that an interrupted import has left."""
+        if self._read_ahead and (even_if_importing or not self.is_importing):
+            with self._read_ahead_lock:
+                self._read_ahead.close()

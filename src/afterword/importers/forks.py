@@ -1,7 +1,7 @@
 """Keeps what a fork has copied from its parent from being stored as the fork's own."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cache, partial
@@ -14,8 +14,7 @@ from afterword.agents.compressed_files import SUFFIXES
 from afterword.capture.events import clean_message
 from afterword.capture.transcripts import read_records
 from afterword.capture.typed_text import read_prompt
-from afterword.model.event import Kind, RawEvent
-from afterword.store.protocol import ScopedStore
+from afterword.model.event import Event, Kind, RawEvent
 
 # An id that is safe in a transcript's file name.
 _SESSION_ID = re.compile(r"[\w-]{1,100}")
@@ -50,12 +49,14 @@ def session_files(folder: Path, session: str) -> list[Path]:
     return [path for suffix in suffixes if (path := folder / f"{session}.jsonl{suffix}").is_file()]
 
 
-def with_copies_marked(store: ScopedStore, agent: Agent, path: Path, raws: Iterable[RawEvent]) -> Iterator[RawEvent]:
+def with_copies_marked(
+    stored_events: Callable[[str], list[Event]], agent: Agent, path: Path, raws: Iterable[RawEvent]
+) -> Iterator[RawEvent]:
     """Yield a fork's events, marked as copies up to the first prompt that its parent does not have.
 
     It is for Codex, which names the parent but does not mark the copies. If the parent is unknown, none is marked.
     """
-    parents_prompts = cache(partial(_prompts_of, store, agent, path))
+    parents_prompts = cache(partial(_prompts_of, stored_events, agent, path))
     is_own = is_in_copy = False
     for raw in raws:
         if raw.forked_from and not is_own and raw.kind is Kind.PROMPT and (text := _stored_text(raw)):
@@ -65,10 +66,11 @@ def with_copies_marked(store: ScopedStore, agent: Agent, path: Path, raws: Itera
         yield replace(raw, is_copy=True) if is_in_copy else raw
 
 
-def _prompts_of(store: ScopedStore, agent: Agent, fork: Path, session: str) -> dict[str, datetime]:
+def _prompts_of(
+    stored_events: Callable[[str], list[Event]], agent: Agent, fork: Path, session: str
+) -> dict[str, datetime]:
     """Return when each of a session's prompts was first sent, from the store and from its transcript."""
-    stored = store.events(store.project_of_session(agent.name, session) or "", session)
-    prompts = [(event.text, event.time) for event in stored if event.kind is Kind.PROMPT]
+    prompts = [(event.text, event.time) for event in stored_events(session) if event.kind is Kind.PROMPT]
     for path in _find_rollouts(fork, session):
         raws = agent.read_transcript(read_records(agent, path))
         with suppress(OSError):  # Its own import names the cause.

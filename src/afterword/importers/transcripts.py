@@ -1,16 +1,16 @@
 """Imports all the sessions in an agent's transcript file."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent
-from afterword.agents.compressed_files import DamagedCompression, open_decompressed
 from afterword.agents.payload import Payload
 from afterword.capture.amendments import with_amendments
 from afterword.capture.delivery import Delivery, assign_project
@@ -19,16 +19,20 @@ from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.ordering import in_written_order, place_among
 from afterword.capture.transcripts import convert_events, read_records
 from afterword.importers.forks import session_files, with_copies_marked, with_original_sessions
+from afterword.importers.private_scan import may_have_private_tags
 from afterword.importers.recognition import recognise_agent
 from afterword.model.event import Event, RawEvent
 from afterword.model.memory import Actor
+from afterword.model.project import Checkout
 from afterword.projects.past_folders import FolderHints, PastFolders
 from afterword.projects.registry import ensure_named_project
 from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import ScopedStore
 from afterword.support.files import signature
+from afterword.support.foreground import FOREGROUND
 
-_BATCH_SIZE = 200
+# A hook may have to wait for one batch.
+_BATCH_SIZE = 100
 
 
 class Imported(Struct):
@@ -50,22 +54,40 @@ class Imported(Struct):
     projects: set[str] = set()
 
 
-def import_transcript(
-    store: ScopedStore,
+class Reading(NamedTuple):
+    """A transcript's redacted events, each with its checkout. `folders` and `result` fill as they are read."""
+
+    agent: Agent
+    events: Iterable[tuple[Checkout, Event]]
+    folders: PastFolders
+    result: Imported
+
+
+def read_transcript(
+    store: ScopedStore, path: Path, private: PrivateValues, opt_outs: ImportFilter, agent_name: str, hints: FolderHints
+) -> Reading | None:
+    """Begin to read a transcript. Return None if the file is empty."""
+    if (agent := recognise_agent(path, agent_name)) is None:
+        return None
+
+    def stored_events(session: str) -> list[Event]:
+        return store.events(store.project_of_session(agent.name, session) or "", session)
+
+    result = Imported(agent.name, opted_out=opt_outs.sessions)
+    folders = PastFolders(store, agent.name, hints)
+    return Reading(agent, read_events(agent, path, result, private, opt_outs, folders, stored_events), folders, result)
+
+
+def read_events(
+    agent: Agent,
     path: Path,
-    actor: Actor,
+    result: Imported,
     private: PrivateValues,
     opt_outs: ImportFilter,
-    *,
-    agent_name: str = "",
-    project: str = "",
-    hints: FolderHints,
-) -> tuple[Imported, dict[str, str]]:
-    """Store a transcript's new events. Return the counts, and the project of each session in the file."""
-    if (agent := recognise_agent(path, agent_name)) is None:
-        return Imported(why_nothing="It is empty."), {}
-    result = Imported(agent.name)
-    projects: dict[str, str] = {}
+    folders: PastFolders,
+    stored_events: Callable[[str], list[Event]],
+) -> Iterator[tuple[Checkout, Event]]:
+    """Yield a transcript's events that may be stored, and count its damaged lines in `result`."""
 
     def read_counting_damage() -> Iterator[Payload]:
         for record in read_records(agent, path):
@@ -77,13 +99,16 @@ def import_transcript(
     raws = opt_outs.without_forks(
         _learn_parents_private_values(agent, path, agent.read_transcript(read_counting_damage()), private), path
     )
-    raws = with_copies_marked(store, agent, path, with_original_sessions(agent, path, raws))
-    folders = PastFolders(store, agent.name, hints)
-    converted = (
-        pair
-        for pair in convert_events(agent, raws, private, folders, str(path.parent), fallback_time)
-        if opt_outs.allows(pair[1])
-    )
+    raws = with_copies_marked(stored_events, agent, path, with_original_sessions(agent, path, raws))
+    for checkout, event in convert_events(agent, raws, private, folders, str(path.parent), fallback_time):
+        if opt_outs.allows(event):
+            yield checkout, event
+
+
+def store_transcript(store: ScopedStore, reading: Reading, actor: Actor, project: str = "") -> dict[str, str]:
+    """Store a transcript's new events, and count them in its result. Return the project of each of its sessions."""
+    agent, converted, folders, result = reading
+    projects: dict[str, str] = {}
     for session, of_session in itertools.groupby(converted, key=lambda pair: pair[1].session):
         checkout, first = next(of_session)
         if project:
@@ -96,6 +121,7 @@ def import_transcript(
         written = itertools.chain([first], (event for _, event in of_session))  # noqa: B031
         events = with_amendments(stored, place_among(stored, in_written_order(written)))
         while batch := list(itertools.islice(events, _BATCH_SIZE)):
+            FOREGROUND.give_way()
             added = store.commit([replace(e, project=target) for e in batch if not hooked_events.match(e)], actor)
             result.added += added
             result.known += len(batch) - added
@@ -103,10 +129,9 @@ def import_transcript(
                 result.sessions.add(session)
                 found = store.project(target)
                 result.projects.add(found.name if found else target)
-    result.opted_out = opt_outs.sessions
     if not projects:
         result.why_nothing = _explain_nothing(result, agent, folders)
-    return result, projects
+    return projects
 
 
 def _matchable_by_text(agent: Agent, stored: list[Event]) -> list[Event]:
@@ -144,8 +169,4 @@ def _learn_parents_private_values(
 
 @lru_cache(maxsize=16)
 def _has_private_tags(path: Path, _signature: tuple[int, ...]) -> bool:
-    try:
-        with open_decompressed(path) as file:
-            return any(b"private>" in line.lower() for line in file)
-    except DamagedCompression:  # None came before the damage.
-        return False
+    return may_have_private_tags(path)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from datetime import datetime
 
 from afterword.learning.learner import Learner
 from afterword.model.errors import Unavailable
@@ -26,13 +27,39 @@ def consolidate(system: SystemStore, logs: TurnLogs, learner: Learner, *, at_onc
 
     With `at_once`, every session that has new events is due.
     """
-    store = system.unrestricted
     deadline = time.monotonic() + SLICE_SECONDS
     due = [session for session in system.unconsolidated() if at_once or session.is_page_due(now())]
     due = _without_locked_projects(system, due)
     due.sort(key=lambda session: session.last_active)
     latest = {(session.project, session.owner): session.id for session in due}
-    for session in due:
+    _consolidate_each(system, logs, learner, due, latest, deadline)
+    return _derive_turns(system, logs, deadline)
+
+
+def consolidate_before(system: SystemStore, logs: TurnLogs, learner: Learner, before: datetime) -> bool:
+    """Consolidate the sessions that ended before a time, while an import adds later ones. Return whether more are due.
+
+    Each project's latest session is left to `consolidate`, which learns from the whole project along with it.
+    """
+    deadline = time.monotonic() + SLICE_SECONDS
+    waiting = sorted(system.unconsolidated(), key=lambda session: session.last_active)
+    latest = {(session.project, session.owner): session.id for session in waiting}
+    due = [each for each in waiting if each.last_active < before and latest[each.project, each.owner] != each.id]
+    _consolidate_each(system, logs, learner, due, latest, deadline)
+    return time.monotonic() >= deadline
+
+
+def _consolidate_each(
+    system: SystemStore,
+    logs: TurnLogs,
+    learner: Learner,
+    sessions: list[Session],
+    latest: dict[tuple[str, str], str],
+    deadline: float,
+) -> None:
+    """Learn from each session and write its page. `latest` has the last session of each project and owner."""
+    store = system.unrestricted
+    for session in sessions:
         if time.monotonic() >= deadline:
             break
         FOREGROUND.give_way()
@@ -46,7 +73,6 @@ def consolidate(system: SystemStore, logs: TurnLogs, learner: Learner, *, at_onc
         except Exception:  # One session must not hold up the rest. Its events stay, and its next one tries again.
             log.exception("No page could be written for session %s", session.id)
             store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
-    return _derive_turns(system, logs, deadline)
 
 
 def _derive_turns(system: SystemStore, logs: TurnLogs, deadline: float) -> bool:

@@ -55,11 +55,12 @@ class Proposals:
 
     def consider(self, message: Message, events: Sequence[Event]) -> None:
         """Put in force the proposal that a message repeats, or else propose what may be a rule in it."""
-        for passage in signs.passages_of(message):
+        passages = list(signs.passages_of(message))
+        for passage in passages:
             if (repeated := self._repeated_by(passage, message.event)) and not is_echo(passage.text, message, events):
                 self._accept(repeated, message.event)
                 return
-        best = signs.best_passage(message)
+        best = signs.best_passage(passages)
         if best is None or is_echo(best.text, message, events):
             return
         if sum(each.session == message.event.session for each in self.waiting) < MAX_PER_SESSION:

@@ -4,7 +4,7 @@ No sign is enough alone. `bench/proposals.py` fits the weights, and checks them 
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from afterword.learning.instructions import MAX_INSTRUCTION_CHARS
@@ -205,9 +205,9 @@ class Passage(NamedTuple):
         return is_likely or self.is_blunt_correction or self.tells_of_the_machine
 
 
-def best_passage(message: Message) -> Passage | None:
-    """Return the part of a message that looks most like a standing rule, or None if none is worth proposing."""
-    worthy = (each for each in passages_of(message) if each.is_worth_proposing())
+def best_passage(passages: Iterable[Passage]) -> Passage | None:
+    """Return the passage that looks most like a standing rule, or None if none is worth proposing."""
+    worthy = (each for each in passages if each.is_worth_proposing())
     return max(worthy, key=Passage.score, default=None)
 
 

@@ -49,9 +49,9 @@ class PrivateValues:
     """The private values and session secrets seen so far, and the means to hide them in later text."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._lock = threading.RLock()
-        self._secrets = SessionSecrets()
+        self.session_secrets = SessionSecrets()
         self._signature: tuple[int, ...] = ()
         self._known: dict[tuple[str, str], _HashedValue] = {}
 
@@ -62,7 +62,7 @@ class PrivateValues:
         """
         raw = self.learn(raw)
         event = convert(raw)
-        self._secrets.learn(raw, event)
+        self.session_secrets.learn(raw, event)
         if event is None:
             return None
         texts = (raw.subject, raw.text, raw.branch, event.branch, *raw.files, *(step.text for step in raw.plan))
@@ -75,6 +75,11 @@ class PrivateValues:
             files=tuple(map(hide, event.files)),
             plan=tuple(replace(step, text=hide(step.text)) for step in event.plan),
         )
+
+    def version(self) -> object:
+        """Return a value that changes when a private value is learned or forgotten."""
+        with self._lock:
+            return len(self._load()), self._signature
 
     def learn(self, raw: RawEvent) -> RawEvent:
         """Record the values between an event's tags, and return it with unclosed tags that no person typed quoted."""
@@ -103,7 +108,7 @@ class PrivateValues:
             ]
             kept = kept[-MAX_VALUES:]
             if kept != known:
-                write_atomically(self._path, msgspec.json.Encoder().encode_lines(kept), mode=0o600)
+                write_atomically(self.path, msgspec.json.Encoder().encode_lines(kept), mode=0o600)
                 self._known = {(each.hash, each.session): each for each in kept}
 
     def learn_from(self, text: str, session: str = "") -> None:
@@ -128,7 +133,7 @@ class PrivateValues:
     def _replacer_for(self, text: str, session: str | None) -> Callable[[str], str] | None:
         """Return a function that hides the private values and the secrets that this text holds, if it holds any."""
         values = self._find(text, session) if self._load() else set()
-        secrets = self._secrets.find(text, session)
+        secrets = self.session_secrets.find(text, session)
         if not (values or secrets):
             return None
         hide_values, hide_secrets = _replacer(values, PRIVATE_MARK), _replacer(secrets, SECRET_MARK)
@@ -147,18 +152,18 @@ class PrivateValues:
                     continue
                 known[new.hash, session] = new
                 with suppress(OSError):  # On a full disk it is still known to this process.
-                    self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                    self._path.touch(mode=0o600)
-                    with self._path.open("ab") as file:
+                    self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    self.path.touch(mode=0o600)
+                    with self.path.open("ab") as file:
                         file.write(b"\n" + msgspec.json.encode(new))
-                    self._signature = signature(str(self._path)) if self._signature else ()
+                    self._signature = signature(str(self.path)) if self._signature else ()
 
     def _load(self) -> dict[tuple[str, str], _HashedValue]:
         """Return all that is known, with what another process has added to the file."""
         with self._lock:
-            if (found := signature(str(self._path))) != self._signature:
+            if (found := signature(str(self.path))) != self._signature:
                 self._signature = found
-                for line in self._path.read_bytes().splitlines() if found else ():
+                for line in self.path.read_bytes().splitlines() if found else ():
                     with suppress(ValueError):  # A crash can tear a line.
                         each = msgspec.json.decode(line, type=_HashedValue)
                         self._known[each.hash, each.session] = each

@@ -6,6 +6,7 @@ The secrets are kept in this process's memory alone.
 import re
 import threading
 from collections import OrderedDict
+from collections.abc import Iterable
 
 from afterword.model.event import Event, Kind, RawEvent
 from afterword.redaction.event_secrets import secret_values
@@ -75,11 +76,26 @@ class SessionSecrets:
             self._asked.discard(raw.session)
             if raw.kind is Kind.REPLY and len(self._asked) < MAX_SESSIONS and _asks_for_secret(raw.text):
                 self._asked.add(raw.session)
-            if found:
-                known = self._secrets.pop(raw.session, {}) | dict.fromkeys(found)
-                self._secrets[raw.session] = dict.fromkeys(list(known)[-MAX_SECRETS:])
+        if found:
+            self.add(raw.session, found)
+
+    def add(self, session: str, secrets: Iterable[str]) -> None:
+        """Record secrets of a session."""
+        with self._lock:
+            known = self._secrets.pop(session, {}) | dict.fromkeys(secrets)
+            self._secrets[session] = dict.fromkeys(list(known)[-MAX_SECRETS:])
             if len(self._secrets) > MAX_SESSIONS:
                 self._secrets.popitem(last=False)
+
+    def has_any(self, session: str) -> bool:
+        """Return whether a secret of the session is known."""
+        with self._lock:
+            return session in self._secrets
+
+    def by_session(self) -> dict[str, list[str]]:
+        """Return all known secrets, oldest first."""
+        with self._lock:
+            return {session: list(secrets) for session, secrets in self._secrets.items()}
 
     def find(self, text: str, session: str | None) -> set[str]:
         """Return the session's secrets that the text holds. With no session, those of all count."""

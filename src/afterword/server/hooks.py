@@ -27,6 +27,7 @@ from afterword.projects.notices import folder_notices, left_project_notice
 from afterword.purge.saved_by_session import store_savings
 from afterword.sharing.relay import Relay
 from afterword.store.protocol import ScopedStore, SystemStore
+from afterword.support.foreground import FOREGROUND
 
 # `setup` sends this key to see that a hook's text would come back. Nothing is stored.
 PROBE = "afterword_probe"
@@ -62,7 +63,8 @@ class HookHandler:
             return ""
         if probe := call.payload.text(PROBE):
             return agent.reply(call.hook, probe)
-        for_agent, for_person = self._answer(agent, call, wants_text=wants_brief and call.adds_context)
+        with FOREGROUND.running():
+            for_agent, for_person = self._answer(agent, call, wants_text=wants_brief and call.adds_context)
         is_start = agent.hooks.get(call.hook) is Kind.START
         return reply_with_notice(agent, call.hook, for_agent, for_person if is_start else "")
 

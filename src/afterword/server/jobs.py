@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from afterword.learning.command_recheck import CommandRecheck
-from afterword.learning.consolidation import SLICE_SECONDS, consolidate
+from afterword.learning.consolidation import SLICE_SECONDS, consolidate, consolidate_before
 from afterword.server.heap import Heap
 from afterword.server.services import Services
 from afterword.server.stopping import Stopping
@@ -30,14 +30,18 @@ def build_workers(services: Services, stopping: Stopping, heap: Heap, wait_for_s
         """Wrap a job so that it runs only on the server that leads that work."""
         return lambda: system.leads(name) and job()
 
+    def consolidate_sessions() -> bool:
+        if not services.imports.is_importing:
+            return consolidate(system, services.turn_logs, learner)
+        before = services.imports.complete_before
+        return before is not None and consolidate_before(system, services.turn_logs, learner, before)
+
     upkeep = BackgroundWorker(
         wait_for_start,
         stopping.request_if_orphaned,
         lambda: services.hooks.drain_spool(SLICE_SECONDS),
-        if_leader(
-            "consolidation",
-            lambda: not services.imports.is_importing and consolidate(system, services.turn_logs, learner),
-        ),
+        lambda: services.imports.end_workers(even_if_importing=stopping.is_requested()),
+        if_leader("consolidation", consolidate_sessions),
         if_leader("consolidation", lambda: not services.imports.is_importing and episode_pages.work()),
         if_leader("consolidation", CommandRecheck(system, learner).work),
         services.native_memory.work,

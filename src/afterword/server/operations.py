@@ -23,6 +23,7 @@ _MODULES = (
     "afterword.capture.ops.pause",
     "afterword.importers.ops.bootstrap",
     "afterword.importers.ops.import_",
+    "afterword.importers.ops.many_files",
     "afterword.learning.ops",
     "afterword.memories.ops.browse",
     "afterword.memories.ops.edit",

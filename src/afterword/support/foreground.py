@@ -1,7 +1,7 @@
-"""Lets background work give way to searches.
+"""Lets background work give way to hooks and searches.
 
-A search gives up the GIL at each row that it reads. Beside a thread that computes, it waits each time to get it back,
-and takes many times as long.
+Those give up the GIL at each row that they read. Beside a thread that computes, they wait each time to get it back,
+and take many times as long.
 """
 
 import threading
@@ -13,7 +13,7 @@ _MAX_WAIT_SECONDS = 0.5
 
 
 class Foreground:
-    """Counts the searches that are running."""
+    """Counts the hooks and searches that are running."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -31,7 +31,7 @@ class Foreground:
                 self._changed.notify_all()
 
     def give_way(self) -> None:
-        """Wait until no search is running, or until the wait is too long."""
+        """Wait until none is running, or until the wait is too long."""
         with self._changed:
             self._changed.wait_for(lambda: not self._running, _MAX_WAIT_SECONDS)
 

@@ -6,18 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from tqdm import tqdm
 
 from afterword.cli.arguments import ProjectArguments, option, positional, switch
-from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
+from afterword.importers.cli.sending import import_each
 from afterword.importers.file_search import why_unreadable
-from afterword.importers.folder_hints import gather_hints
 from afterword.importers.peers.markdown import MARKDOWN, page_files
 from afterword.importers.sources import find_importable, has_pages, has_peers_data, source_name
-from afterword.model.errors import AfterwordError, Invalid, NotFound
+from afterword.model.errors import Invalid, NotFound
 from afterword.text.strings import clip, counted
 
 commands = Commands()
@@ -116,27 +114,21 @@ def _import_all(found: list[Path], options: dict[str, Any]) -> dict[str, Any]:
     opted_out: set[str] = set()
     total: dict[str, Any] = {"files": 0, **dict.fromkeys(_COUNTS, 0)}
     total |= {"skipped": [], "gave_nothing": [], "damaged": [], "left_out": []}
-    options = {**options, "hints": msgspec.to_builtins(gather_hints(found))}
     with tqdm(total=sum(sizes.values()), unit="B", unit_scale=True, disable=None, leave=False, file=sys.stderr) as bar:
-        for path in found:
-            try:
-                if reason := why_unreadable(path):
-                    raise Invalid(reason)
-                done = call("POST", "/local/import", {"path": str(path), **options})
-            except AfterwordError as error:
-                if error.status >= 500:  # The server's fault, not this file's.
-                    raise
-                total["skipped"].append({"path": str(path), "reason": str(error)})
-            except KeyboardInterrupt:
-                bar.write("Interrupted. The same command goes on from here.", file=sys.stderr)
-                raise
-            else:
-                _add_to_total(total, path, done)
-                unattached.update(done.get("unattached", ()))
-                opted_out.update(done["opted_out"])
-                sessions.update(done["sessions"])
-                projects.update(done["projects"])
-            bar.update(sizes[path])
+        try:
+            for path, outcome in import_each(found, options):
+                if done := outcome["done"]:
+                    _add_to_total(total, path, done)
+                    unattached.update(done.get("unattached", ()))
+                    opted_out.update(done["opted_out"])
+                    sessions.update(done["sessions"])
+                    projects.update(done["projects"])
+                else:
+                    total["skipped"].append({"path": str(path), "reason": outcome["why_skipped"]})
+                bar.update(sizes[path])
+        except KeyboardInterrupt:
+            bar.write("Interrupted. The same command goes on from here.", file=sys.stderr)
+            raise
     total["opted_out"] = len(opted_out)
     return {**total, "sessions": len(sessions), "projects": sorted(projects), "unattached": sorted(unattached)}
 

@@ -17,9 +17,11 @@ from afterword.importers.peers.importer import ImportedWithMemories, PeerImport,
 from afterword.importers.peers.markdown import is_page
 from afterword.importers.peers.project_resolver import ProjectResolver
 from afterword.importers.peers.storage import is_database
+from afterword.importers.prepared import accept
+from afterword.importers.read_ahead import ReadAhead
 from afterword.importers.recognition import IMPORTABLE, NoTranscript
 from afterword.importers.state import ImportedFile, ImportState, file_state
-from afterword.importers.transcripts import Imported, import_transcript
+from afterword.importers.transcripts import Imported, read_transcript, store_transcript
 from afterword.model.errors import Forbidden, Invalid
 from afterword.model.memory import Origin
 from afterword.model.opt_out import OptOutReason
@@ -45,8 +47,7 @@ class ImportedExport(ImportedWithMemories):
     purges: int = 0
 
 
-class ImportRequest(Request, frozen=True):
-    path: str
+class ImportOptions(Request, frozen=True, kw_only=True):
     agent: str = ""
     project: ProjectName = ""
     again: bool = False
@@ -56,6 +57,10 @@ class ImportRequest(Request, frozen=True):
     opted_out: bool = False
     # What the caller knows of other sessions' folders, for placing a session whose own is gone.
     hints: FolderHints = FolderHints()
+
+
+class ImportRequest(ImportOptions, frozen=True, kw_only=True):
+    path: str
 
 
 @operation("POST", "/local/import", Need.OWNER, for_agents=True)
@@ -68,26 +73,38 @@ def import_file(
     imports: ImportActivity,
 ) -> Imported:
     """Import one transcript, an export, or another memory tool's file or folder."""
+    begin_import(context, request, spool)
+    with imports.track():
+        imports.complete_before = None
+        return import_path(context, request, Path(request.path), system, relay)
+
+
+def begin_import(context: Context, request: ImportOptions, spool: SpoolDrainer) -> None:
+    """Raise if the options are not allowed, and store what waits in the spool."""
     names = [*IMPORTABLE, *PEERS]
     if request.agent not in ("", *names):
         raise Invalid(f"Nothing can be imported from {request.agent!r}.", fix=f"Choose from {', '.join(names)}.")
     if request.opted_out and context.actor.origin is not Origin.PERSON:
         raise Forbidden("Only the user can import what they chose to leave out.")
     spool.drain_spool(FULL_DRAIN_SECONDS)  # An opt-out may wait there.
-    with imports.track():
-        return _import(context, request, system, relay)
 
 
-def _import(context: Context, request: ImportRequest, system: SystemStore, relay: Relay) -> Imported:
+def import_path(
+    context: Context,
+    request: ImportOptions,
+    path: Path,
+    system: SystemStore,
+    relay: Relay,
+    ahead: ReadAhead | None = None,
+) -> Imported:
     """Try the path as an export, as a transcript and as another tool's data, and import it as the first that fits."""
-    path = Path(request.path)
     unknown: Invalid = NoTranscript("It is in no format that can be imported.")
     try:
         if _is_export(path):
-            return _import_export(context, request, system, relay)
+            return _import_export(context, request, path, system, relay)
         if not (path.is_dir() or is_page(path) or _is_peers_database(path)):
             try:
-                return _import_transcript(context, request)
+                return _import_transcript(context, request, path, ahead)
             except Invalid as error:
                 unknown = error
         if (peer := recognise_peer(path, request.agent)) is None:
@@ -101,12 +118,13 @@ def _import(context: Context, request: ImportRequest, system: SystemStore, relay
             raise Invalid("It is in Afterword's own data dir.")
         here = "" if request.usual else context.folder
         resolver = ProjectResolver(context.store, context.actor, peer.name, request.project, here)
-        return PeerImport(peer, resolver, context.private_values, _import_filter(context, request)).run(path.resolve())
+        return PeerImport(peer, resolver, context.private_values, import_filter(context, request)).run(path.resolve())
     except OSError as error:
         raise Invalid(f"It cannot be read: {error.strerror}.") from error
 
 
-def _import_filter(context: Context, request: ImportRequest) -> ImportFilter:
+def import_filter(context: Context, request: ImportOptions) -> ImportFilter:
+    """Return a new filter for one file."""
     reasons = () if request.opted_out else tuple(OptOutReason)
     return ImportFilter(context.store, context.data_dir, reasons, pauses=not request.opted_out)
 
@@ -117,7 +135,7 @@ def _is_export(path: Path) -> bool:
     return False
 
 
-def _import_export(context: Context, request: ImportRequest, system: SystemStore, relay: Relay) -> Imported:
+def _import_export(context: Context, request: ImportOptions, path: Path, system: SystemStore, relay: Relay) -> Imported:
     """Import an export of Afterword's, and carry out the purges that it lists."""
     if request.project or request.agent:
         raise Invalid(
@@ -126,7 +144,7 @@ def _import_export(context: Context, request: ImportRequest, system: SystemStore
     if context.actor.origin is not Origin.PERSON:  # Its lines say who wrote them, and what is pinned.
         raise Invalid("An agent cannot import an export of Afterword's.", fix="Ask the user to run this command.")
     context.store.ingest_wiki_edits()
-    records = map(_well_formed_value, file_records(Path(request.path)))
+    records = map(_well_formed_value, file_records(path))
     counts = Counter(system.load_export(records, with_purged=request.opted_out))
     done = ImportedExport(
         "afterword", counts["events"], counts["known"], counts["damaged"], memories=counts["memories"]
@@ -153,24 +171,27 @@ def _is_peers_database(path: Path) -> bool:
     return False
 
 
-def _import_transcript(context: Context, request: ImportRequest) -> Imported:
+def earlier_import(context: Context, request: ImportOptions, path: Path) -> ImportedFile | None:
+    """Return the record of an earlier import that had all of the file, so that it need not be read."""
+    earlier = None if request.again else _import_state(context).load(path, request.project)
+    return earlier if earlier and request.agent in ("", earlier.agent) else None
+
+
+def _import_state(context: Context) -> ImportState:
+    return ImportState(context.data_dir.index / "imported", context.store)
+
+
+def _import_transcript(context: Context, request: ImportOptions, path: Path, ahead: ReadAhead | None) -> Imported:
     """Import a transcript, unless it is unchanged since it was last imported."""
-    path = Path(request.path)
-    import_state = ImportState(context.data_dir.index / "imported", context.store)
-    earlier = None if request.again else import_state.load(path, request.project)
-    if earlier and request.agent in ("", earlier.agent):
+    if earlier := earlier_import(context, request, path):
         return Imported(earlier.agent, known=earlier.events, unchanged=True)
-    state = file_state(path)
-    done, project_by_session = import_transcript(
-        context.store,
-        path,
-        context.actor,
-        context.private_values,
-        _import_filter(context, request),
-        agent_name=request.agent,
-        project=request.project,
-        hints=request.hints,
-    )
+    store, private, opt_outs = context.store, context.private_values, import_filter(context, request)
+    import_state, state = _import_state(context), file_state(path)
+    prepared = ahead.take(path, request.agent, request.hints, opt_outs, private) if ahead else None
+    reading = accept(prepared, store, private, request.hints) if prepared else None
+    reading = reading or read_transcript(store, path, private, opt_outs, request.agent, request.hints)
+    project_by_session = store_transcript(store, reading, context.actor, request.project) if reading else {}
+    done = reading.result if reading else Imported(why_nothing="It is empty.")
     if done.why_nothing:
         done.was_reported = not request.again and import_state.why_nothing(path, request.project) == done.why_nothing
         import_state.save(path, request.project, ImportedFile(state, why_nothing=done.why_nothing))

@@ -1,0 +1,56 @@
+"""Has the server import a list of files, in the order and the steps that suit it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from afterword.cli.client import call
+from afterword.importers.folder_hints import gather_hints
+from afterword.importers.order import in_import_order
+from afterword.importers.private_scan import may_have_private_tags
+from afterword.projects.checkout import checkout_at, repository_root
+
+# The server imports the first few, and its workers read the others ahead.
+_FILES_PER_REQUEST = 200
+_TAGGED_FILES_PER_REQUEST = 32
+
+
+def import_each(paths: Sequence[Path], options: dict[str, Any]) -> Iterator[tuple[Path, Any]]:
+    """Import the paths. Yield each with its outcome, which has its counts in `done`, or else `why_skipped`."""
+    if len(paths) > 1:
+        _send_private_values(paths, options)
+    options = {**options, "hints": msgspec.to_builtins(gather_hints(paths))}
+    ordered = in_import_order(paths, _current_roots())
+    start = 0
+    while window := ordered[start : start + _FILES_PER_REQUEST]:
+        files = [{"path": str(path), "complete_before": msgspec.to_builtins(time)} for path, time in window]
+        has_more = start + len(window) < len(ordered)
+        outcomes = call("POST", "/local/import/files", {"files": files, "has_more": has_more, **options})["outcomes"]
+        yield from zip((each.path for each in window), outcomes, strict=False)
+        start += len(outcomes)
+
+
+def _send_private_values(paths: Sequence[Path], options: dict[str, Any]) -> None:
+    """Have the server learn all private values first, since a session that repeats one may be imported sooner."""
+    files = [path for path in paths if os.path.isfile(path)]
+    threads = ThreadPoolExecutor(os.cpu_count())  # RE2 searches without the GIL.
+    try:
+        tagged = [str(path) for path, has in zip(files, threads.map(may_have_private_tags, files), strict=True) if has]
+    finally:
+        threads.shutdown(cancel_futures=True)
+    for start in range(0, len(tagged), _TAGGED_FILES_PER_REQUEST):
+        some = tagged[start : start + _TAGGED_FILES_PER_REQUEST]
+        call("POST", "/local/import/private-values", {"paths": some, **options})
+
+
+def _current_roots() -> list[str]:
+    """Return the root of the checkout that the user is in and that of its main checkout, or else their folder."""
+    with suppress(OSError):
+        root = repository_root(os.getcwd())
+        return [root, checkout_at(root).main_root] if root else [os.getcwd()]
+    return []

@@ -1,0 +1,215 @@
+"""An import of many files: their order, the worker processes, and pages that are written meanwhile."""
+
+import json
+import signal
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from afterword.importers import processes, read_ahead
+from afterword.importers.cli import sending
+from afterword.importers.ops import import_, many_files
+from afterword.importers.order import in_import_order
+from afterword.importers.private_scan import may_have_private_tags
+from afterword.importers.sources import find_importable
+from afterword.learning.consolidation import consolidate_before
+from afterword.redaction.private_tags import may_have_tags
+
+from tests.helpers.inside import Inside
+from tests.helpers.machine import eventually, repository, stored_bytes
+from tests.helpers.transcripts import codex_prompt, codex_records, take, write_records
+
+SECRET = "Zq7fake91x"
+PRIVATE = "orchid-7741-lantern"
+OPERATIONS = {each.path: each for each in (many_files.import_files, many_files.learn_private_values)}
+
+
+def claude(folder, session, cwd, day, *texts, subagent=""):
+    """A transcript in which the user and the agent take turns."""
+    shared = {"sessionId": session, "cwd": str(cwd), "isSidechain": bool(subagent), "agentId": subagent}
+    records = [
+        {
+            **shared,
+            "type": "assistant" if number % 2 else "user",
+            "uuid": f"{session}{subagent}{number}",
+            "timestamp": f"2026-08-{day:02}T10:{5 if subagent else 0}{number}:00Z",
+            "message": {"content": text},
+        }
+        for number, text in enumerate(texts)
+    ]
+    return write_records(folder / (f"agent-{subagent}.jsonl" if subagent else f"{session}.jsonl"), records)
+
+
+def write_history(folder, repo):
+    """Files that depend on one another in each way that a worker cannot know of."""
+    claude(folder, "a", repo, 1, f"The host is <private>{PRIVATE}</private>.", "Noted.")
+    claude(folder, "b", repo, 2, f"DB_PASSWORD={SECRET}", "Set.")
+    claude(folder, "b", repo, 2, "Try it.", f"It took {SECRET} at once.", subagent="x")
+    claude(folder, "c", repo, 9, "Deploy it.", f"Deployed to {PRIVATE}.")
+    claude(folder, "d", "/gone/tools", 3, "Always use tabs from now on.", "I will.")
+    write_records(folder / "rollout-1-p.jsonl", codex_records("p", repo, codex_prompt("Add a cart")))
+    fork = codex_records("f", repo, codex_prompt("Add a cart"), codex_prompt("Now test it"), forked_from_id="p")
+    write_records(folder / "rollout-2-f.jsonl", fork)
+    (folder / "other.jsonl").write_text('{"a": 1}\n')
+    return find_importable(folder, "")
+
+
+def import_all(inside, paths, monkeypatch):
+    def call(method, route, body):
+        return msgspec.to_builtins(inside.do(OPERATIONS[route], **body))
+
+    monkeypatch.chdir(inside.repo)
+    monkeypatch.setattr(sending, "call", call)
+    return dict(sending.import_each(paths, {}))
+
+
+def stored(inside):
+    store = inside.store
+    return {
+        (project.name, session): [replace(event, project="") for event in store.events(project.id, session)]
+        for project in store.projects()
+        for session in "abcdpf"
+    }
+
+
+@pytest.fixture
+def workers(monkeypatch):
+    """The worker processes that have been started. Even the smallest import uses them."""
+    started, popen = [], subprocess.Popen
+
+    class Recorded(popen):
+        def __init__(self, line, **options):
+            super().__init__(line, **options)
+            if processes.__name__ in line:
+                started.append(self)
+
+    monkeypatch.setattr(subprocess, "Popen", Recorded)
+    monkeypatch.setattr(read_ahead, "MIN_BYTES", 0)
+    monkeypatch.setattr(processes, "MAX_WORKERS", 2)
+    return started
+
+
+def test_workers_store_what_one_process_does_and_are_gone_afterwards(inside, tmp_path, monkeypatch, workers):
+    paths = write_history(tmp_path / "history", inside.repo)
+    read_by_server, read = [], import_.read_transcript
+
+    def recording(store, path, *rest):
+        read_by_server.append(path.name)
+        return read(store, path, *rest)
+
+    monkeypatch.setattr(import_, "read_transcript", recording)
+    outcomes = import_all(inside, paths, monkeypatch)
+
+    assert sorted(read_by_server) == ["agent-x.jsonl", "other.jsonl", "rollout-2-f.jsonl"]
+    assert workers and all(each.returncode is not None for each in workers)
+    assert "JSON of another kind" in outcomes[tmp_path / "history/other.jsonl"]["why_skipped"]
+    assert [event.text for event in inside.events("c")] == ["Deploy it.", "Deployed to [private]."]
+    assert [event.text for event in inside.events("f")] == ["Now test it"]
+    assert not any(value.encode() in stored_bytes(inside.home) for value in (SECRET, PRIVATE))
+
+    alone = Inside(tmp_path / "alone", repo=inside.repo)
+    for path in paths:
+        if path.name != "other.jsonl":
+            take(alone, path)
+    assert stored(inside) == stored(alone)
+    alone.store.close(tidy=False)
+
+
+def test_rules_that_only_the_store_leads_to_hold_for_a_workers_file(inside, tmp_path, monkeypatch, workers):
+    app = repository(tmp_path / "elsewhere/app")
+    take(inside, claude(tmp_path / "old", "a", app, 1, "Start."))
+    (app / ".afterword.toml").write_text("[capture]\nenabled = false\n")
+    path = claude(tmp_path / "history", "b", tmp_path / ".codex/worktrees/1a2b/app", 2, "The unreleased plan.")
+
+    outcomes = import_all(inside, [path], monkeypatch)
+
+    assert workers and "Capture is switched off" in outcomes[path]["done"]["why_nothing"]
+
+
+def test_an_interrupted_import_leaves_no_worker_and_goes_on(inside, tmp_path, monkeypatch, workers):
+    paths = [claude(tmp_path / "history", name, inside.repo, 1, f"Fix {name}.") for name in "abc"]
+    monkeypatch.setattr(many_files, "_SLICE_SECONDS", 0)
+    monkeypatch.setattr("afterword.importers.activity._SECONDS_BETWEEN_FILES", 0)
+    assert len(inside.do(many_files.import_files, files=[{"path": str(path)} for path in paths]).outcomes) == 1
+
+    inside.services.imports.end_workers()
+    assert workers and all(each.returncode is not None for each in workers)
+
+    monkeypatch.setattr(processes.sys, "executable", "/no/such/python")  # Then the server reads them itself.
+    outcomes = import_all(inside, paths, monkeypatch)
+    assert [(outcomes[path]["done"]["unchanged"], outcomes[path]["done"]["added"]) for path in paths] == [
+        (True, 0),
+        (False, 1),
+        (False, 1),
+    ]
+
+
+def test_a_busy_worker_has_low_priority_and_ends_with_its_parent():
+    parent = f"""
+import os, time
+from {processes.__name__} import ProcessPool
+pool = ProcessPool()
+worker, niceness = pool.submit(os.getpid).result(), pool.submit(os.nice, 0).result()
+pool.submit(time.sleep, 600)
+print(worker, niceness - os.nice(0), flush=True)
+time.sleep(600)
+"""
+    with subprocess.Popen([sys.executable, "-c", parent], stdout=subprocess.PIPE) as process:
+        worker, niceness = map(int, process.stdout.readline().split())
+        process.send_signal(signal.SIGKILL)
+
+    assert niceness > 0
+    eventually(lambda: not is_running(worker))
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True, check=False).stdout
+    return bool(state.strip()) and "Z" not in state
+
+
+def test_the_newest_sessions_here_come_first_and_the_rest_from_the_oldest_on(tmp_path, monkeypatch):
+    monkeypatch.setattr("afterword.importers.order.NEWEST_SESSIONS", 2)
+    here, folder = tmp_path.resolve() / "shop", tmp_path / "history"
+    for session, cwd, day in [("a", here, 4), ("b", here / "web", 7), ("c", "/other", 9), ("d", "/other", 2)]:
+        claude(folder, session, cwd, day, "Go.")
+    claude(folder, "e", here, 6, "Go.")
+    claude(folder, "b", here, 7, "Look.", subagent="x")
+    paths = find_importable(folder, "")
+
+    ordered = in_import_order(paths, [str(here)])
+
+    days = [(each.path.stem, each.complete_before and each.complete_before.day) for each in ordered]
+    assert days == [("b", None), ("agent-x", None), ("e", None), ("d", 2), ("a", 4), ("c", 9)]
+    # Another tool's data may add to any session.
+    with_peer = in_import_order([*paths, Path("/notes")], [str(here)])
+    assert with_peer == [(path, None) for path in [*(each.path for each in ordered), Path("/notes")]]
+
+
+def test_pages_are_written_during_an_import_only_for_sessions_that_it_has_passed(inside, tmp_path):
+    for session, cwd, day in [("a", "/shop", 1), ("b", "/shop", 5), ("c", "/shop", 6), ("d", "/tools", 2)]:
+        take(inside, claude(tmp_path, session, cwd, day, "Fix the cart.", "Fixed."))
+    services = inside.services
+
+    consolidate_before(inside.store, services.turn_logs, services.learner, datetime(2026, 8, 4, tzinfo=UTC))
+
+    assert {session.id for session in inside.store.unconsolidated()} == {"b", "c", "d"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    "tag", ["<private>", "< PRIVATE\n>", "<private\u00a0>", '<private why="x">', "<private a='b'>"]
+)
+def test_the_scan_finds_each_form_of_a_tag(tmp_path, tag, encoding):
+    path = tmp_path / "t.jsonl"
+    assert may_have_tags(tag)
+
+    for line in (json.dumps(tag), json.dumps(tag, ensure_ascii=False), json.dumps(tag).replace(">", "\\u003e")):
+        path.write_text(line, encoding=encoding)
+        assert may_have_private_tags(path)
+    path.write_text('"private final int count = 1;"')
+    assert not may_have_private_tags(path)
