@@ -40,7 +40,7 @@ def _load_command(name: str) -> Command | CommandGroup:
 def _run(words: list[str]) -> None:
     """Run the command that the first word names, or print the help or the version."""
     match words:
-        case [] | ["help"] | ["-h" | "--help", *_] | ["help", "-h" | "--help" | "help"]:
+        case ["help"] | ["-h" | "--help", *_] | ["help", "-h" | "--help" | "help"]:
             print_text(format_main_help())
         case ["help", *command]:
             _run([*command, "--help"])
@@ -48,6 +48,8 @@ def _run(words: list[str]) -> None:
             print(f"afterword {__version__}")
         case [name, *rest] if name in COMMANDS:
             _run_command(name, rest)
+        case [] | ["--json"] | ["--project", _] | ["--project", _, "--json"] | ["--json", "--project", _]:
+            _run_command("overview", words)
         case _:
             print_text(describe_unknown_command(words[0]), file=sys.stderr)
             raise SystemExit(2)

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from afterword.learning.rechecking import recheck_rules
 from afterword.memories.ageing import age_memories
 from afterword.model.event import now
-from afterword.model.jobs import JobRun
+from afterword.model.jobs import NOTHING_TO_DO, JobRun
 from afterword.model.memory import SERVER
 from afterword.sessions.pages import compacted_page
 from afterword.store.job_status import JobStatus, job_status
@@ -19,7 +19,6 @@ from afterword.support.settings import Settings
 from afterword.text.strings import counted
 
 _RETRY = timedelta(minutes=10)
-NOTHING = "nothing to do"
 # What the jobs do is hard or impossible to undo, so after a jump this long they give the clock a day to be put right.
 _MAX_CLOCK_JUMP = timedelta(days=7)
 WAITING = "waits a day, in case the clock is wrong"
@@ -75,13 +74,13 @@ class Schedule:
 
     def _age(self, began: datetime) -> str:
         done = age_memories(self._store, self._settings.half_lives, now(), compacted_page, began=began)
-        return ", ".join(f"{count:,} {label}" for label, count in done.items()) or NOTHING
+        return ", ".join(f"{count:,} {label}" for label, count in done.items()) or NOTHING_TO_DO
 
     def _recheck_rules(self, began: datetime) -> str:
         count = recheck_rules(self._store.unrestricted)
-        return f"{counted(count, 'learned preference')} now proposed" if count else NOTHING
+        return f"{counted(count, 'learned preference')} now proposed" if count else NOTHING_TO_DO
 
     def _drop_output(self, began: datetime) -> str:
         before = now() - timedelta(days=self._settings.output_days)
         count = self._store.drop_output(before) if self._settings.output_days and before > began else 0
-        return f"dropped the output of {counted(count, 'tool call')}" if count else NOTHING
+        return f"dropped the output of {counted(count, 'tool call')}" if count else NOTHING_TO_DO

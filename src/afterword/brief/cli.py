@@ -5,8 +5,9 @@ import sys
 from afterword.cli.arguments import ProjectArguments
 from afterword.cli.client import call
 from afterword.cli.command import Commands
-from afterword.cli.output import print_result
+from afterword.cli.output import print_result, print_text
 from afterword.cli.replies import ContextText
+from afterword.cli.terminal import bold_headings
 
 commands = Commands()
 
@@ -16,6 +17,6 @@ def show_brief(arguments: ProjectArguments) -> None:
     """Print what a new session in this folder would be told."""
     found: ContextText = call("POST", "/v1/context", {"project": arguments.project})
     if found["context"] or arguments.json:
-        print_result(arguments, found, found["context"])
+        print_result(arguments, found, bold_headings(found["context"]))
     else:
-        print("There is nothing to tell a new session here yet.", file=sys.stderr)
+        print_text("There is nothing to tell a new session here yet.", file=sys.stderr)

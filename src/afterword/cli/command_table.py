@@ -17,6 +17,9 @@ class Entry:
 EVERYDAY = "Everyday"
 GROUPS = {
     EVERYDAY: {
+        "overview": Entry(
+            "admin.cli.overview", "Show where this project stands. So does `afterword` alone.", "", "--project shop"
+        ),
         "episodes": Entry(
             "episodes.cli",
             "List your pieces of work, or show, close or rename one.",
@@ -36,8 +39,9 @@ GROUPS = {
         ),
         "why": Entry(
             "episodes.why.cli",
-            "Show the reasons behind a line, a commit or a memory.",
+            "Show the reasons behind a line, a commit, a memory or a choice.",
             "src/app.py:40",
+            '"are prices integer cents"',
             "HEAD~2",
             "3f9a",
         ),
@@ -49,6 +53,13 @@ GROUPS = {
             "--useless 3f9a",
             "--undo 3f9a",
             "--list",
+        ),
+        "list": Entry(
+            "search.cli",
+            "List the memories, newest first.",
+            "--type decision,lesson",
+            "--file src/app.py --since 30d",
+            "--status archived --all-projects",
         ),
         "show": Entry("memories.cli.remember", "Print a memory or an event.", "3f9a"),
         "remember": Entry(
@@ -71,6 +82,7 @@ GROUPS = {
             "install.cli.setup",
             "Connect your coding agents to Afterword.",
             "",
+            "--yes --import",
             "--agent codex --dry-run",
         ),
         "demo": Entry("install.cli.demo", "Play a handoff, an answer and a hint in a scratch folder."),
@@ -255,6 +267,7 @@ SYNONYMS = {
     **dict.fromkeys(("get", "cat", "read"), "show"),
     **dict.fromkeys(("init", "install"), "setup"),
     **dict.fromkeys(("open", "web", "view", "viewer"), "ui"),
+    **dict.fromkeys(("ls", "memories"), "list"),
     "blame": "why",
     "version": "--version",
 }

@@ -49,7 +49,6 @@ def format_main_help() -> str:
         f"{bold('usage:')} afterword [COMMAND] [options]",
         "",
         f"{DESCRIPTION} New here? Run `afterword setup`, or watch `afterword demo`.",
-        "With no command, it shows where this project stands.",
     ]
     for title, group in GROUPS.items():
         lines += ["", bold(title)]

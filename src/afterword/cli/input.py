@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Container
 
+from afterword.cli.output import print_text
 from afterword.model.errors import Invalid
 
 MAX_INPUT = 32 * 1024 * 1024
@@ -50,7 +51,7 @@ def read_secret(prompt: str) -> str:
 
 def confirm(question: str) -> bool:
     """Ask a yes-or-no question. The end of the input is a no."""
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    print_text(f"{question} [y/N] ", end="", file=sys.stderr)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
@@ -67,7 +68,7 @@ def read_key(prompt: str, keys: Container[str]) -> str:
     key = ""
     try:
         tty.setcbreak(terminal)
-        print(prompt, end="", flush=True)
+        print_text(prompt, end="")
         while not key and (typed := os.read(terminal, 4096).decode(errors="replace")) not in _END_OF_INPUT:
             key = typed.strip() if typed.strip() in keys else ""
         return key

@@ -12,6 +12,8 @@ from afterword.cli.terminal import STYLE, fit, has_styles, terminal_width
 
 # What a terminal would act on, and what reorders the text around it. Tabs and line feeds are harmless.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_RANDOM_ID = re.compile("[0-9a-f]{16}")
+_SHORT_ID_CHARS = 8
 
 
 def print_result(arguments: JsonArguments, value: object, text: str) -> None:
@@ -52,3 +54,8 @@ def display_path(path: Path | str) -> str:
     path = Path(path)
     is_short = sys.stdout.isatty() and path.is_relative_to(Path.home())
     return str("~" / path.relative_to(Path.home()) if is_short else path)
+
+
+def display_id(id: str) -> str:
+    """Return an episode's id: its start at a terminal, where room is short, and all of it in a pipe."""
+    return id[:_SHORT_ID_CHARS] if sys.stdout.isatty() and _RANDOM_ID.fullmatch(id) else id

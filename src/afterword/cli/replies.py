@@ -29,6 +29,7 @@ class Link(TypedDict):
 
 class Memory(TypedDict):
     id: str
+    project: str
     type: str
     title: str
     text: str
@@ -88,6 +89,10 @@ class Result(TypedDict):
     role: NotRequired[str]
     last_edit: NotRequired[Edit | None]
     explanation: NotRequired[Explanation | None]
+
+
+class Results(TypedDict):
+    results: list[Result]
 
 
 class ContextText(TypedDict):

@@ -112,6 +112,8 @@ def _wrap(line: str, width: int) -> list[str]:
             lines[-1] += spaces + piece
             used += len(spaces) + size
             spaces = ""
+    if line.endswith(" ") and used < width:  # As after a question.
+        lines[-1] += " "
     return [each for each in lines if each]
 
 

@@ -1,15 +1,19 @@
 """The `episodes` and `handoff` commands."""
 
+import textwrap
+from datetime import UTC, datetime
+from itertools import groupby
 from typing import TypedDict
 
 from afterword.cli.arguments import ProjectArguments, option, positional, switch
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.input import as_utf8, moment_argument
-from afterword.cli.output import local_time, print_result
+from afterword.cli.output import display_id, print_result
 from afterword.cli.replies import ContextText
+from afterword.cli.terminal import abridge, bold, bold_headings, cyan, dim, green, yellow
 from afterword.episodes.details_text import Details, format_details
-from afterword.text.strings import counted
+from afterword.text.strings import ago, counted
 
 commands = Commands()
 
@@ -38,7 +42,9 @@ class GivenHandoff(TypedDict):
 
 class ListArguments(ProjectArguments):
     open: bool = switch("--open", help="only work that is neither done nor dropped")
-    since: str | None = option("--since", "WHEN", "only work since then, like 7d or 2026-01-31")
+    since: str | None = option("--since", "WHEN", 'only work since then, like 7d, "last week" or 2026-01-31')
+    until: str | None = option("--until", "WHEN", "only work up to then")
+    agent: str | None = option("--agent", "NAME", "only work that this agent had a part in")
     all_projects: bool = switch("--all-projects", help="list those of every project")
     limit: int = option("--limit", "N", "at most this many, up to 1,000 (default: 50)", type=int, default=50)
 
@@ -50,15 +56,22 @@ def list_episodes(arguments: ListArguments) -> None:
         "project": arguments.project,
         "open": arguments.open,
         "since": moment_argument(arguments.since, "since"),
+        "until": moment_argument(arguments.until, "until"),
+        "agent": arguments.agent,
         "all_projects": arguments.all_projects,
         "limit": arguments.limit,
     }
     found: Episodes = call("POST", "/v1/episodes/list", request)
-    lines = [_format_episode(each, with_project=arguments.all_projects) for each in found["episodes"]]
-    if more := found["total"] - len(lines):
-        lines.append(f"There are {more:,} more. --limit shows them.")
-    nothing = f"There is no {'open ' if arguments.open else ''}episode{' since then' if arguments.since else ''}."
-    print_result(arguments, found, "\n".join(lines) or nothing)
+    parts = _format_by_day(found["episodes"], with_project=arguments.all_projects)
+    if more := found["total"] - len(found["episodes"]):
+        parts.append(f"There are {more:,} more. --limit shows them.")
+    if parts:
+        parts.append(dim("`afterword episodes show ID` tells what came of one."))
+    is_filtered = arguments.since or arguments.until or arguments.agent
+    nothing = f"There is no {'open ' if arguments.open else ''}episode{' like that' if is_filtered else ''}."
+    if not arguments.all_projects:
+        nothing += " --all-projects looks in every project."
+    print_result(arguments, found, "\n\n".join(parts) or nothing)
 
 
 class EpisodeArguments(ProjectArguments):
@@ -78,7 +91,7 @@ def show_episode(arguments: ShowArguments) -> None:
     """Print an episode's goal, findings, commits, files and sessions."""
     request = {"project": arguments.project, "id": arguments.id, "findings": arguments.findings}
     found: EpisodeDetails = call("POST", "/v1/episodes/read", request)
-    heading = _format_episode(found["episode"], with_project=False)
+    heading = textwrap.dedent(format_episode(found["episode"], with_day=True))
     details = format_details(found, is_open=found["episode"]["status"] == "open")
     print_result(arguments, found, f"{heading}\n\n{details}")
 
@@ -125,22 +138,41 @@ def hand_off(arguments: HandoffArguments) -> None:
         print_result(arguments, given, f"The next session of {given['to']}'s here is told this:\n\n{given['text']}")
     else:
         found: ContextText = call("POST", "/v1/handoffs/read", request)
-        print_result(arguments, found, found["context"] or "There is no work to hand off.")
+        print_result(arguments, found, bold_headings(found["context"]) or "There is no work to hand off.")
 
 
 def _change(arguments: EpisodeArguments, **change: str) -> None:
     request = {"project": arguments.project, "id": arguments.id, **change}
     changed: Episode = call("POST", "/v1/episodes/change", request)
-    print_result(arguments, changed, _format_episode(changed, with_project=False))
+    print_result(arguments, changed, format_episode(changed, with_day=True))
 
 
-def _format_episode(episode: Episode, *, with_project: bool) -> str:
+def _format_by_day(episodes: list[Episode], *, with_project: bool) -> list[str]:
+    """Return a section for each day on which any of the episodes was last active."""
+    days = groupby(episodes, key=lambda each: _active(each).date())
+    return [
+        "\n".join([bold(f"{day:%A} {day}"), *(format_episode(each, with_project=with_project) for each in group)])
+        for day, group in days
+    ]
+
+
+def format_episode(episode: Episode, *, with_project: bool = False, with_day: bool = False) -> str:
+    """Return an episode's id, status and title, and under the title when and where it was, and what came of it."""
+    id, status = display_id(episode["id"]), episode["status"]
+    indent = len(f"  {id}  {status}  ")
     facts = [
         episode["project"] if with_project else "",
-        local_time(episode["last_active"]),
+        ago(_active(episode), datetime.now(UTC)) if with_day else f"{_active(episode):%H:%M}",
         " and ".join(episode["agents"]),
-        episode["branch"],
         counted(episode["commits"], "commit") if episode["commits"] else "",
         counted(len(episode["failing"]), "failing command") if episode["failing"] else "",
+        "" if with_day else episode["branch"],
     ]
-    return f"{episode['id']}  {episode['status']:<7}  {episode['title']}\n    {', '.join(filter(None, facts))}"
+    style = {"open": yellow, "done": green}.get(status, dim)
+    details = abridge(", ".join(filter(None, facts)), lines=2, indent=indent)
+    return f"  {cyan(id)}  {style(status)}  {episode['title']}\n{' ' * indent}{dim(details)}"
+
+
+def _active(episode: Episode) -> datetime:
+    """Return when the episode was last active, within the period if it was listed for one."""
+    return datetime.fromisoformat(str(episode.get("active", episode["last_active"]))).astimezone()

@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+# The outcome of a run that changed nothing.
+NOTHING_TO_DO = "nothing to do"
+
 
 class JobRun(Struct, frozen=True, tag="job", tag_field="record"):
     """One run of a background job, with its outcome."""

@@ -1,7 +1,8 @@
-"""The search operation."""
+"""The operations that search, and that list memories by the same filters."""
 
 from datetime import datetime
 from functools import partial
+from itertools import islice
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -16,13 +17,14 @@ from afterword.episodes.index import EpisodeIndex
 from afterword.memories.warnings import warning_checker_for
 from afterword.model.errors import Invalid
 from afterword.model.event import Kind, now
-from afterword.model.memory import LIVE, MemoryType, Status
+from afterword.model.memory import LIVE, Memory, MemoryType, Status
 from afterword.projects.paths import possible_paths
 from afterword.projects.resolve import project_to_read
 from afterword.projects.teams import team_project
 from afterword.search import pipeline
 from afterword.search.cache import Found, SearchCache
 from afterword.search.filters import Filters
+from afterword.search.listing import matching_memories
 from afterword.search.query import Mode, Query
 from afterword.search.results import Result, build_results
 from afterword.store.protocol import Measure
@@ -43,14 +45,9 @@ _TYPES = (
 )
 
 
-class SearchRequest(Request, frozen=True, kw_only=True):
+class FilterRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
-    query: QueryText
-    limit: Annotated[int, Meta(ge=1, le=100, description="From 1 to 100.")] = 10
-    mode: Annotated[Mode, Meta(description=f"One of {', '.join(Mode)}.")] = Mode.HYBRID
-    per_session: Annotated[int, Meta(ge=1, description="The most results from one session, at least 1.")] = 3
     all_projects: bool = False
-    now: Annotated[datetime | None, Meta(description=f"What “last week” and recency count from. {TIME_FORMAT}")] = None
     as_of: Annotated[datetime | None, Meta(description=f"Search what was known at this time. {TIME_FORMAT}")] = None
     since: Annotated[datetime | None, Meta(description=f"Only what dates from this time on. {TIME_FORMAT}")] = None
     until: Annotated[datetime | None, Meta(description=f"Only what dates from up to this time. {TIME_FORMAT}")] = None
@@ -60,6 +57,14 @@ class SearchRequest(Request, frozen=True, kw_only=True):
     status: Annotated[
         Status | None, Meta(description=f"One of {', '.join(Status)}. The default is active and stale.")
     ] = None
+
+
+class SearchRequest(FilterRequest, frozen=True, kw_only=True):
+    query: QueryText
+    limit: Annotated[int, Meta(ge=1, le=100, description="From 1 to 100.")] = 10
+    mode: Annotated[Mode, Meta(description=f"One of {', '.join(Mode)}.")] = Mode.HYBRID
+    per_session: Annotated[int, Meta(ge=1, description="The most results from one session, at least 1.")] = 3
+    now: Annotated[datetime | None, Meta(description=f"What “last week” and recency count from. {TIME_FORMAT}")] = None
     explain: Annotated[bool, Meta(description="Whether to give the parts of each score.")] = False
 
 
@@ -88,7 +93,37 @@ def search(
     return Results(build_results(context.store, hits, partial(warning_checker_for, context), explain=explain), mode)
 
 
-def _projects(context: Context, request: SearchRequest) -> list[str]:
+class ListRequest(FilterRequest, frozen=True, kw_only=True):
+    pinned: bool = False
+    limit: Annotated[int, Meta(ge=1, le=10_000, description="From 1 to 10,000.")] = 20
+
+
+class Listing(Struct):
+    memories: list[Memory]
+    # By a memory's id.
+    warnings: dict[str, list[str]]
+    # Their names, by id.
+    projects: dict[str, str]
+    has_more: bool
+
+
+@operation("POST", "/local/list", Need.READ)
+def list_filtered(context: Context, request: ListRequest) -> Listing:
+    """List the memories that pass a search's filters, newest first."""
+    filters = _filters(context, request)
+    if events := [name for name in filters.types if name not in list(MemoryType)]:
+        raise Invalid(f"{events[0]} is a kind of event, and no type of memory.", fix="A search finds events.")
+    matching = matching_memories(context.store, _projects(context, request), filters, now())
+    found = list(islice((each for each in matching if each.pinned or not request.pinned), request.limit + 1))
+    listed = found[: request.limit]
+    warnings: dict[str, list[str]] = {}
+    for project in {each.project for each in listed}:
+        warnings |= warning_checker_for(context, project).warnings([each for each in listed if each.project == project])
+    names = {project.id: project.name for project in context.store.projects()}
+    return Listing(listed, warnings, {each.project: names[each.project] for each in listed}, len(found) > len(listed))
+
+
+def _projects(context: Context, request: FilterRequest) -> list[str]:
     """Return the ids of the projects to search."""
     if request.all_projects:
         return [project.id for project in context.store.projects()]
@@ -126,7 +161,7 @@ def _find(
     return Found(pipeline.search_all(context.store, context.settings, projects, query, episodes), mode)
 
 
-def _filters(context: Context, request: SearchRequest) -> Filters:
+def _filters(context: Context, request: FilterRequest) -> Filters:
     """Return a request's filters. Raise Invalid for an unknown type."""
     types = tuple(filter(None, map(str.strip, request.type.lower().split(","))))
     if unknown := [label for label in types if label not in _TYPES]:

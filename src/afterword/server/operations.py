@@ -10,6 +10,7 @@ _MODULES = (
     "afterword.access.ops.users",
     "afterword.admin.ops.backup",
     "afterword.admin.ops.export",
+    "afterword.admin.ops.overview",
     "afterword.admin.ops.stats",
     "afterword.admin.ops.status",
     "afterword.board.ops.board",

@@ -7,7 +7,7 @@ from typing import TypedDict
 from afterword.cli.arguments import JsonArguments, option, positional, switch
 from afterword.cli.client import call
 from afterword.cli.command import Commands
-from afterword.cli.output import local_time, print_result
+from afterword.cli.output import local_time, print_result, print_text
 from afterword.model.errors import Invalid
 
 commands = Commands()
@@ -83,7 +83,7 @@ def add_user(arguments: AddUserArguments) -> None:
     """Add a user, and print their first token."""
     added: NewUser = call("POST", "/v1/users", {**arguments.details(), "ttl": arguments.ttl})
     for warning in added["warnings"]:
-        print(f"Note: {warning}", file=sys.stderr)
+        print_text(f"Note: {warning}", file=sys.stderr)
     step = "They paste it into `afterword connect URL`, or into the viewer."
     print_result(arguments, added, f"Added {_format_user(added)}. {_SHOWN_ONCE} {step}\n{added['token']}")
 

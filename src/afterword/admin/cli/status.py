@@ -7,7 +7,9 @@ from afterword.admin.llm_offer import describe_unused_llm
 from afterword.cli.arguments import JsonArguments
 from afterword.cli.client import call
 from afterword.cli.command import Commands
-from afterword.cli.output import local_time, print_json, print_result
+from afterword.cli.output import display_path, local_time, print_json, print_result, print_text
+from afterword.cli.terminal import yellow
+from afterword.model.jobs import NOTHING_TO_DO
 from afterword.support.data_dir import find_data_dir
 from afterword.text.strings import counted
 
@@ -72,15 +74,21 @@ class Status(TypedDict):
 @commands.add("status", JsonArguments)
 def show_status(arguments: JsonArguments) -> None:
     """Print the state of the server and of the agents."""
-    from afterword.admin.drift import find_drift
-
-    status: Status = call("GET", "/v1/status")
-    status["warnings"] += [f"{each.message} {each.fix}" for each in find_drift(find_data_dir())]
+    status = fetch_status()
     # Only the text names the agents, whose configs are slow to read.
     if arguments.json:
         print_json(status)
     else:
-        print(_format_status(status))
+        print_text(_format_status(status))
+
+
+def fetch_status() -> Status:
+    """Return the server's status, with a warning for each agent whose hooks have stopped."""
+    from afterword.admin.drift import find_drift
+
+    status: Status = call("GET", "/v1/status")
+    status["warnings"] += [f"{each.message} {each.fix}" for each in find_drift(find_data_dir())]
+    return status
 
 
 @commands.add("reindex", JsonArguments)
@@ -92,9 +100,30 @@ def reindex(arguments: JsonArguments) -> None:
 
 @commands.add("upkeep", JsonArguments)
 def run_upkeep(arguments: JsonArguments) -> None:
-    """Run the background jobs now."""
-    status: Status = call("POST", "/local/upkeep")
-    print_result(arguments, status, _with_warnings("\n".join(_format_jobs(status)), status["warnings"]))
+    """Run the background jobs now, and say what came of it."""
+    before: Status = call("GET", "/v1/status")
+    after: Status = call("POST", "/local/upkeep")
+    print_result(arguments, after, _format_upkeep(before, after))
+
+
+def _format_upkeep(before: Status, after: Status) -> str:
+    """Return what the jobs did and what now waits. Of the warnings, only the new ones are spelled out."""
+    done = [
+        f"{job['name']}: {job['outcome']}"
+        for job in after["jobs"]
+        if job["last_run"] and job["outcome"] != NOTHING_TO_DO
+    ]
+    if (gained := after["memories"] - before["memories"]) > 0:
+        done.insert(0, f"learning: wrote {counted(gained, 'memory or page', 'memories and pages')}")
+    lines = [
+        *_labelled("Done", done or ["nothing was due: learning, ageing and retention are up to date"]),
+        *_format_review(after["review"]),
+        *([_format_llm(after)] if after["llm"] else []),
+    ]
+    new = [warning for warning in after["warnings"] if warning not in before["warnings"]]
+    if earlier := len(after["warnings"]) - len(new):
+        lines.append(f"\n`afterword status` has {counted(earlier, 'warning')} from before.")
+    return _with_warnings("\n".join(lines), new)
 
 
 def _format_status(status: Status) -> str:
@@ -104,14 +133,15 @@ def _format_status(status: Status) -> str:
     backlog = f" ({counted(status['backlog'], 'job')} waiting)" if status["backlog"] else ""
     lines = [
         f"Server  {status['url']} (version {status['version']}, process {status['pid']})",
-        f"Token   {status['token_file']}",
-        f"Data    {status['data_dir']}",
+        f"Token   {display_path(status['token_file'])}",
+        f"Data    {display_path(status['data_dir'])}",
         *([f"Store   PostgreSQL at {status['database']}"] if status.get("database") else []),
         *([f"Cache   {status['cache']}"] if status.get("cache") else []),
         f"Holds   {_format_counts(status)}{backlog}",
         *_format_review(status.get("review", [])),
         f"Search  {_format_search(status['embedding'])}",
         *_format_shared(status.get("shared", [])),
+        _format_llm(status),
         *_format_jobs(status),
         f"Agents  {', '.join(agent.label for agent in wired) or 'none yet: run `afterword setup`'}",
     ]
@@ -119,14 +149,24 @@ def _format_status(status: Status) -> str:
     return _with_warnings("\n".join(lines), [*filter(None, steps), *status["warnings"]])
 
 
+def _labelled(label: str, lines: list[str]) -> list[str]:
+    """Return the lines in the second column, with the label before the first."""
+    return [f"{'' if place else label:<8}{line}" for place, line in enumerate(lines)]
+
+
+def describe_waiting(waiting: Waiting) -> str:
+    """Return what waits for review in a project, as in `2 proposals`."""
+    kinds = [counted(waiting["proposals"], "proposal")] if waiting["proposals"] else []
+    kinds += ["conflicts or stale memories"] if waiting["has_others"] else []
+    return ", and ".join(kinds)
+
+
 def _format_review(projects: list[Waiting]) -> list[str]:
-    lines: list[str] = []
-    for each in projects:
-        kinds = [counted(each["proposals"], "proposal")] if each["proposals"] else []
-        kinds += ["conflicts or stale memories"] if each["has_others"] else []
-        command = f"afterword review --project {shlex.quote(each['project'])}"
-        lines.append(f"{'        ' if lines else 'Review  '}{', and '.join(kinds)} waiting: run `{command}`")
-    return lines
+    lines = [
+        f"{describe_waiting(each)} waiting: run `afterword review --project {shlex.quote(each['project'])}`"
+        for each in projects
+    ]
+    return _labelled("Review", lines)
 
 
 def _format_shared(projects: list[SharedStatus]) -> list[str]:
@@ -138,8 +178,8 @@ def _format_shared(projects: list[SharedStatus]) -> list[str]:
             "" if each["may_write"] else "read only",
             f"{each['waiting']:,} waiting to go" if each["waiting"] else "",
         ]
-        lines.append(f"{'        ' if lines else 'Shared  '}{', '.join(filter(None, facts))}")
-    return lines
+        lines.append(", ".join(filter(None, facts)))
+    return _labelled("Shared", lines)
 
 
 def _format_jobs(status: Status) -> list[str]:
@@ -147,12 +187,16 @@ def _format_jobs(status: Status) -> list[str]:
         f"{job['name']}: " + (f"{job['outcome']} ({local_time(job['last_run'])})" if job["last_run"] else "not run yet")
         for job in status["jobs"]
     ]
+    return _labelled("Jobs", jobs)
+
+
+def _format_llm(status: Status) -> str:
     line = f"off. {describe_unused_llm(find_data_dir())}".removesuffix(". ")
     if llm := status["llm"]:
         waiting = f"; {counted(llm['waiting'], 'session')} waiting" if llm["waiting"] else ""
         spent = f"{llm['tokens_today']:,} of {llm['daily_token_cap']:,} tokens spent today"
         line = f"{llm['model']} ({', '.join(llm['uses'])}); {spent}{waiting}"
-    return [f"LLM     {line}", "Jobs    " + "\n        ".join(jobs)]
+    return f"LLM     {line}"
 
 
 def _format_search(embedding: EmbeddingStatus) -> str:
@@ -162,9 +206,10 @@ def _format_search(embedding: EmbeddingStatus) -> str:
 
 
 def _format_counts(status: Status) -> str:
-    memories = counted(status["memories"], "memory", "memories")
+    # Sessions' and episodes' pages are counted with the memories.
+    memories = counted(status["memories"], "memory", "memories and pages" if status["sessions"] else "memories")
     return f"{memories}, and {counted(status['events'], 'event')} from {counted(status['sessions'], 'session')}"
 
 
 def _with_warnings(text: str, warnings: list[str]) -> str:
-    return text + "".join(f"\n\nWarning: {warning}" for warning in warnings)
+    return text + "".join(f"\n\n{yellow('Warning:')} {warning}" for warning in dict.fromkeys(warnings))

@@ -8,11 +8,16 @@ from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.input import as_utf8
 from afterword.cli.output import local_time, print_result
-from afterword.cli.replies import Actor, Event, Memory
+from afterword.cli.replies import Actor, Event, Memory, Results
+from afterword.cli.search_results import format_results
+from afterword.cli.terminal import bold_headings
+from afterword.episodes.why.places import readings
 from afterword.memories.cli.common import format_memory_line
+from afterword.model.errors import NotFound
 from afterword.text.strings import clip, counted
 
 commands = Commands()
+_MAX_ANSWERS = 5
 
 
 class Sources(TypedDict):
@@ -27,14 +32,27 @@ class Sources(TypedDict):
 
 
 class WhyArguments(JsonArguments):
-    id: str = positional("PATH:LINE|COMMIT|ID", "a line or a range like app.py:12-20, a git commit, or a memory")
+    words: list[str] = positional(
+        "PATH:LINE|COMMIT|ID|QUESTION",
+        "a line or a range like app.py:12-20, a git commit, a memory, or several words to search for",
+        nargs="+",
+    )
 
 
 @commands.add("why", WhyArguments)
 def show_sources(arguments: WhyArguments) -> None:
-    """Print the episode behind a line or a commit, or the events that a memory came from."""
-    found = call("POST", "/local/why", {"id": as_utf8([arguments.id])})
-    print_result(arguments, found, found["text"] if "origins" in found else _format_sources(found))
+    """Print the episode behind a line or a commit, the events that a memory came from, or a question's answers."""
+    asked = as_utf8(arguments.words)
+    try:
+        found = call("POST", "/local/why", {"id": asked})
+    except NotFound:
+        if len(asked.split()) < 2 or any(readings(asked)):
+            raise
+        answers: Results = call("POST", "/v1/search", {"query": f"why {asked}", "limit": _MAX_ANSWERS})
+        print_result(arguments, answers, format_results(answers["results"]) or "Nothing found here.")
+    else:
+        text = bold_headings(found["text"]) if "origins" in found else _format_sources(found)
+        print_result(arguments, found, text)
 
 
 def _format_sources(found: Sources) -> str:

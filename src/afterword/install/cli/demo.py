@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,20 @@ from afterword.agents.config.launchers import write_launchers
 from afterword.cli.arguments import Arguments
 from afterword.cli.client import call, stop_server
 from afterword.cli.command import Commands
+from afterword.cli.output import print_text
+from afterword.cli.replies import Results
+from afterword.cli.search_results import format_results
+from afterword.cli.terminal import bold, bold_headings, dim, green, red
 from afterword.hook import origin
-from afterword.hook.bridge import Bridge
 from afterword.install.smoke_test import run_hook
 from afterword.model.errors import AfterwordError
 from afterword.support.data_dir import DataDir
 
 commands = Commands()
-_CODE = """def refund(price, share):
+_CODE = """import math
+
+
+def refund(price, share):
     return price * share
 """
 _TEST = """import unittest
@@ -32,6 +39,10 @@ class Refunds(unittest.TestCase):
     def test_half_cents_go_to_the_customer(self):
         self.assertEqual(refund(1001, 0.5), 501)
 """
+_CONCLUSION = (
+    "The tests pass. The cause was that round() rounds halves to even, so 500.5 cents became 500. "
+    "Refunds now round up with math.ceil, because half cents must go to the customer."
+)
 
 
 class _Session:
@@ -54,45 +65,47 @@ class _Session:
         env = {"PATH": os.environ.get("PATH", ""), "AFTERWORD_PORT": "0"}
         return run_hook(self._data_dir, self._agent, hook, {**session, **fields}, env)
 
-    def prompt(self, text: str) -> None:
-        """Print the user's prompt, and report it to the hook."""
-        print(f"  you     {text}", flush=True)
-        self.call_hook("UserPromptSubmit", prompt=text)
+    def prompt(self, text: str) -> str:
+        """Print the user's prompt, report it to the hook, and return what that prints."""
+        _print_step("you", text)
+        return self.call_hook("UserPromptSubmit", prompt=text)
 
     def reply(self, text: str) -> None:
         """Print the agent's reply, and report it to the hook."""
-        print(f"  claude  {text}", flush=True)
+        _print_step(self._agent.program, text)
         self.call_hook("Stop", last_assistant_message=text)
 
     def edit(self, line: str) -> None:
-        """Replace the body of refund() with this line, and report the edit to the hook."""
-        print(f"  edit    refunds.py: {line}", flush=True)
+        """Replace the body of refund() with this line, and report the edit as this agent's tool would."""
+        _print_step("edit", f"refunds.py: {line}")
         path = self._repository / "refunds.py"
-        path.write_text(f"{_CODE.splitlines()[0]}\n    {line}\n")
-        self.call_hook("PostToolUse", tool_name="Edit", tool_input={"file_path": str(path), "new_string": line})
+        path.write_text(_CODE.replace("return price * share", line))
+        if self._agent.name == "codex":
+            patch = f"*** Begin Patch\n*** Update File: refunds.py\n@@\n+    {line}\n*** End Patch"
+            self.call_hook(
+                "PostToolUse", tool_name="apply_patch", tool_input={"command": patch}, tool_response="Success."
+            )
+        else:
+            self.call_hook("PostToolUse", tool_name="Edit", tool_input={"file_path": str(path), "new_string": line})
 
-    def run_python(self, *arguments: str) -> str:
-        """Run Python as the agent would, and return what the hook prints."""
-        done = subprocess.run([sys.executable, "-B", *arguments], cwd=self._repository, capture_output=True, text=True)
-        command = " ".join(["python", *arguments])
-        print(f"  run     {command}: exit {done.returncode}", flush=True)
-        ran: dict[str, Any] = {"tool_name": "Bash", "tool_input": {"command": command}}
-        if done.returncode:
-            return self.call_hook("PostToolUseFailure", **ran, error=f"Exit code {done.returncode}\n{done.stderr}")
-        return self.call_hook("PostToolUse", **ran, tool_response={"stdout": done.stdout})
+    def write(self, name: str, text: str) -> None:
+        """Write a new file, and report that to the hook."""
+        _print_step("write", name)
+        path = self._repository / name
+        path.write_text(text)
+        self.call_hook("PostToolUse", tool_name="Write", tool_input={"file_path": str(path), "content": text})
 
     def run_tests(self) -> None:
-        self.run_python("-m", "unittest")
-
-    def remember(self, text: str, **fields: object) -> None:
-        """Save a memory through the MCP tool, as an agent does."""
-        arguments = {"name": "remember", "arguments": {"text": text, **fields}}
-        line = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": arguments})
-        reply: Any = Bridge(str(self._data_dir), str(self._repository)).answer(line.encode())
-        print(
-            f"  {self._agent.program:7} remembers: {text}\n          {reply['result']['content'][0]['text']}",
-            flush=True,
-        )
+        """Run the tests as the agent would, and report the outcome to the hook."""
+        arguments = ["-m", "unittest"]
+        done = subprocess.run([sys.executable, "-B", *arguments], cwd=self._repository, capture_output=True, text=True)
+        command = " ".join(["python", *arguments])
+        _print_step("run", f"{command}: {red('fails') if done.returncode else green('passes')}")
+        ran: dict[str, Any] = {"tool_name": "Bash", "tool_input": {"command": command}}
+        if done.returncode:
+            self.call_hook("PostToolUseFailure", **ran, error=f"Exit code {done.returncode}\n{done.stderr}")
+        else:
+            self.call_hook("PostToolUse", **ran, tool_response=done.stderr)
 
 
 @commands.add("demo", Arguments)
@@ -103,23 +116,22 @@ def play_demo(arguments: Arguments) -> None:
         repository.mkdir()
         (repository / "refunds.py").write_text(_CODE)
         (repository / "test_refunds.py").write_text(_TEST)
-        (repository / "tools").mkdir()
-        (repository / "tools/report.py").write_text("import refunds\n")
         write_launchers(data_dir)
         for name in (*origin.VARIABLES, "AFTERWORD_CAPTURE"):  # The script plays the person, whoever runs it.
             os.environ.pop(name, None)
+        print_text("The agents here are scripted. The hooks, the tests and all that Afterword says are real.")
         try:
             _play_handoff(data_dir, repository)
-            _play_lesson(data_dir, repository)
-            _play_conflict(data_dir, repository)
+            _play_answer(data_dir, repository)
+            _play_hint(data_dir, repository)
         finally:
             stop_server(data_dir)
-    print("\nThe scratch folder is gone, and nothing of yours was touched. To do this for real: afterword setup")
+    print_text("\nThe scratch folder is gone, and nothing of yours was touched. To do this for real: `afterword setup`")
 
 
 def _play_handoff(data_dir: DataDir, repository: Path) -> None:
     """Play the scene in which Codex takes over Claude Code's unfinished work."""
-    print("A scripted Claude Code session, sent through the real hook:\n", flush=True)
+    _print_heading("1. A handoff", "You work with Claude Code:")
     claude = _Session(data_dir, repository, "claude-code")
     claude.call_hook("SessionStart", source="startup")
     claude.prompt("Partial refunds are off by a cent. Make the refund tests pass.")
@@ -130,45 +142,51 @@ def _play_handoff(data_dir: DataDir, repository: Path) -> None:
     claude.prompt("No, keep prices as integer cents. Don't touch the tests.")
     claude.edit("return int(price * share)")
     claude.run_tests()
-    claude.reply("int() rounds down. Next I'll round up with math.ceil. Should fees round the same way?")
-    print("\nClaude Code hits its quota and is killed. You open Codex, and its first hook prints this for the model:\n")
-    _print_added_context(_Session(data_dir, repository, "codex").call_hook("SessionStart", source="startup"))
+    claude.reply("int() drops the fraction. Next I'll try math.ceil. Should fees change too?")
+    print_text("\nClaude Code hits its quota and is killed. You open Codex, which is told:\n")
+    codex = _Session(data_dir, repository, "codex")
+    _print_added_context(codex.call_hook("SessionStart", source="startup"))
+    print_text("\nSo Codex can finish the work:\n")
+    codex.prompt("Carry on with the refunds.")
+    codex.edit("return math.ceil(price * share)")
+    codex.run_tests()
+    codex.reply(_CONCLUSION)
+    codex.call_hook("SessionEnd")
 
 
-def _play_lesson(data_dir: DataDir, repository: Path) -> None:
-    """Play the scene in which one session's fix reaches a later session with the same error."""
-    print("\nAnother day, an agent finds out how a script has to be run:\n", flush=True)
-    first = _Session(data_dir, repository, "claude-code", "-lesson")
-    first.run_python("tools/report.py")
-    first.run_python("-m", "tools.report")
-    call("POST", "/local/upkeep", data_dir=data_dir)
-    print("\nA later session makes the same mistake, and is told at once:\n", flush=True)
-    _print_added_context(_Session(data_dir, repository, "claude-code", "-later").run_python("tools/report.py"))
+def _play_answer(data_dir: DataDir, repository: Path) -> None:
+    """Play the scene in which the user asks for the reason behind a decision."""
+    _print_heading("2. An answer", "Nobody wrote the reason down. Later you ask:")
+    question = "why do refunds round up"
+    print_text(f'  $ afterword search "{question}" --limit 1\n')
+    asked = {"project": repository.name, "query": question, "limit": 1}
+    found: Results = call("POST", "/v1/search", asked, data_dir=data_dir)
+    print_text(textwrap.indent(format_results(found["results"]), "  "))
 
 
-def _play_conflict(data_dir: DataDir, repository: Path) -> None:
-    """Play the scene in which two agents disagree, and the user settles it."""
+def _play_hint(data_dir: DataDir, repository: Path) -> None:
+    """Play the scene in which a prompt in a later session brings back what was found."""
+    _print_heading("3. A hint", "You move on to other work:")
+    other = _Session(data_dir, repository, "claude-code", "-readme")
+    other.call_hook("SessionStart", source="startup")
+    other.prompt("Write a short README for the shop.")
+    other.write("README.md", "# Shop\n")
+    other.reply("I wrote README.md.")
+    other.call_hook("SessionEnd")
+    print_text("\nIn another session, you ask for something that would bring the bug back:\n")
+    claude = _Session(data_dir, repository, "claude-code", "-later")
+    claude.call_hook("SessionStart", source="startup")
+    printed = claude.prompt("Tidy up refunds.py: replace math.ceil with a plain round() for the half cents.")
+    print_text("\nBefore it starts, the agent is told:\n")
+    _print_added_context(printed)
 
-    def search() -> None:
-        print("  you     afterword search refund window")
-        asked = {"project": repository.name, "query": "refund window", "type": "fact"}
-        for result in call("POST", "/v1/search", asked, data_dir=data_dir)["results"]:
-            print(f"          {result['id']}  {' '.join([result['text'], *result['warnings']])}", flush=True)
 
-    print("\nTwo agents disagree. Neither is surer than the other, so both stay, each with a warning:\n", flush=True)
-    claude, codex = (_Session(data_dir, repository, agent) for agent in ("claude-code", "codex"))
-    claude.remember("The refund window is 30 days.", key="refund.window")
-    codex.remember("The refund window is 14 days.", key="refund.window")
-    search()
-    print("\nYour word settles it. Theirs leave search, and stay in the history:\n")
-    text = "The refund window is 60 days, and refund() does not check it."
-    print(f'  you     afterword remember "{text}" --key refund.window --file refunds.py')
-    saved = {"project": repository.name, "text": text, "key": "refund.window", "source": "explicit"}
-    call("POST", "/v1/memories", {**saved, "files": ["refunds.py"]}, data_dir=data_dir)
-    search()
-    print("\nThe code moves on, and the memory that is tied to it says so:\n")
-    claude.edit("return -(-price * share // 1)")
-    search()
+def _print_heading(title: str, lead: str) -> None:
+    print_text(f"\n{bold(title)}\n\n{lead}\n")
+
+
+def _print_step(who: str, text: str) -> None:
+    print_text(f"  {dim(who.ljust(6))}  {text}")
 
 
 def _print_added_context(printed: str) -> None:
@@ -176,4 +194,5 @@ def _print_added_context(printed: str) -> None:
         raise AfterwordError(
             "The hook printed nothing.", fix="Check that programs may be run from the temporary folder."
         )
-    print(json.loads(printed)["hookSpecificOutput"]["additionalContext"])
+    context = json.loads(printed)["hookSpecificOutput"]["additionalContext"]
+    print_text(textwrap.indent(bold_headings(context), "    "))

@@ -10,6 +10,7 @@ from afterword import __version__
 from afterword.cli.arguments import JsonArguments, switch
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
+from afterword.cli.terminal import dim, green, red, yellow
 from afterword.install.doctor import agents, running_server, storage
 from afterword.install.doctor.result import CheckResult, Severity
 from afterword.model.errors import AfterwordError
@@ -161,7 +162,8 @@ def _format_report(report: Any) -> str:
     width = max(len(each["check"]) for each in checks + report["fixed"])
 
     def row(label: str, check: str, text: str) -> str:
-        return f"{label:<8} {check:<{width}}  {text}"
+        style = {"PROBLEM": red, "warning": yellow, "skipped": dim}.get(label, green)
+        return f"{style(label)}{' ' * (8 - len(label))} {check:<{width}}  {text}"
 
     lines = [row("fixed", each["check"], each["message"]) for each in report["fixed"]]
     if lines:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from afterword.admin.cli.overview import fetch_overview, format_overview
 from afterword.admin.llm_offer import describe_unused_llm
 from afterword.agents import AGENTS, instructions_note
 from afterword.agents.agent import Agent
@@ -21,6 +22,7 @@ from afterword.cli.arguments import JsonArguments, option, switch
 from afterword.cli.client import call, start_server, stop_server
 from afterword.cli.command import Commands
 from afterword.cli.input import confirm
+from afterword.cli.output import print_text
 from afterword.embeddings.download import DEFAULT_MODEL, TOTAL_BYTES, download, is_downloaded
 from afterword.hook.spawn import is_listening
 from afterword.importers.cli.import_ import offer_import
@@ -61,6 +63,7 @@ class SetupArguments(ConfigArguments):
         default=[],
     )
     print_mcp: bool = switch("--print-mcp", help="print the entry for any other MCP client's config")
+    import_history: bool = switch("--import", help="also import your past sessions; --yes alone does not")
     no_model: bool = switch("--no-model", help="do not fetch the embedding model")
     no_service: bool = switch("--no-service", help="install no login service: hooks start the server")
 
@@ -84,6 +87,8 @@ def setup(arguments: SetupArguments) -> None:
         _report_already_set_up(report, agents, arguments.rules)
     service_plan = service.plan(data_dir) if agents and not arguments.no_service else service.ServicePlan()
     report.add_step(service_plan.step)
+    if arguments.import_history:
+        report.add_step("import the past sessions, and other tools' memories, that are in the usual places")
     if not report.confirm_plan(f"Afterword keeps its data in {data_dir}, and will:"):
         return report.close(applied=False)
     write_launchers(data_dir)
@@ -92,14 +97,18 @@ def setup(arguments: SetupArguments) -> None:
     if not agents:
         for change in changes:
             plan.apply(data_dir, change)
-        return report.close(applied=fetches_model or bool(changes))
+        if arguments.import_history:
+            _import_and_show_project(report, is_asked_for=True)
+        return report.close(applied=fetches_model or bool(changes) or arguments.import_history)
     _connect_agents(data_dir, report, agents, changes)
     _expect_hooks(data_dir, agents if only is not Part.MCP else [], changes)
     service_note = service.install(data_dir) if service_plan.step else service_plan.note
     if service_note:
         report.say(service_note)
     steps = _report_next_steps(data_dir, report, agents, changes, only)
-    _offer_extras(data_dir, report)
+    if load_settings(data_dir).llm == "none" and (llm_offer := describe_unused_llm(data_dir)):
+        report.say(f"\n{llm_offer}")
+    _import_and_show_project(report, is_asked_for=arguments.import_history)
     return report.close(applied=True, steps=steps)
 
 
@@ -188,7 +197,7 @@ class _Report:
 
     def say(self, text: str) -> None:
         """Print a line. With --json it goes to standard error."""
-        print(text, file=sys.stderr if self._arguments.json else sys.stdout, flush=True)
+        print_text(text, file=sys.stderr if self._arguments.json else sys.stdout)
 
     def confirm_plan(self, heading: str, *, default: bool = False) -> bool:
         """Print the plan, and return whether to carry it out.
@@ -244,14 +253,17 @@ def _report_already_set_up(report: _Report, agents: list[Agent], instructions_fi
         report.say(f"Already set up: {', '.join(names)}.")
 
 
-def _offer_extras(data_dir: DataDir, report: _Report) -> None:
-    """Offer to import past sessions, and point out an LLM that Afterword could use."""
-    if import_message := offer_import(report.confirm_extra):
-        report.say(import_message)
-    if load_settings(data_dir).llm == "none":
-        llm_message = describe_unused_llm(data_dir)
-        if llm_message:
-            report.say(f"\n{llm_message}")
+def _import_and_show_project(report: _Report, *, is_asked_for: bool) -> None:
+    """Import past sessions if a flag or an answer asks for it, and then show what is known of this folder's project."""
+    outcome = offer_import(lambda question: is_asked_for or report.confirm_extra(question))
+    if outcome or is_asked_for:
+        report.say(f"\n{outcome or 'There are no past sessions in the usual places.'}")
+    try:
+        overview = fetch_overview("", call("GET", "/v1/status"))
+    except Invalid as error:  # A faulty .afterword.toml here does not undo the setup.
+        report.say(f"\n{error}")
+    else:
+        report.say(f"\n{format_overview(overview)}")
 
 
 def _connect_agents(data_dir: DataDir, report: _Report, agents: list[Agent], changes: list[plan.ConfigChange]) -> None:

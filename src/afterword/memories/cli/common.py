@@ -3,6 +3,7 @@
 import difflib
 
 from afterword.cli.replies import Memory
+from afterword.cli.terminal import cyan
 from afterword.model.errors import NotFound
 from afterword.text.strings import clip
 
@@ -36,4 +37,4 @@ def describe_changes(before: Memory | None, after: Memory) -> list[str]:
 def format_memory_line(memory: Memory) -> str:
     """Return a memory's id, status, type and the start of its text."""
     text = memory["title"] if memory["type"] == "session" else clip(memory["text"], 160)
-    return f"{memory['id']}  {memory['status']} {memory['type']}: {text}"
+    return f"{cyan(memory['id'])}  {memory['status']} {memory['type']}: {text}"

@@ -10,7 +10,7 @@ from afterword.cli.arguments import JsonArguments, option, positional, switch
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.input import confirm
-from afterword.cli.output import escape_controls, print_json, print_result
+from afterword.cli.output import escape_controls, print_json, print_result, print_text
 from afterword.memories.promoted_rules import Rule, with_rule
 from afterword.memories.rules_file import RulesFile, default_file, read_rules_file, usual_files
 from afterword.model.errors import Invalid
@@ -56,7 +56,7 @@ def promote(arguments: PromoteArguments) -> None:
         return
 
     if not arguments.json:
-        print(escape_controls(diff), end="\n\n", flush=True)
+        print_text(diff, end="\n\n")
     if not arguments.yes and (arguments.json or not sys.stdin.isatty()):
         if arguments.json:
             print_json(result)

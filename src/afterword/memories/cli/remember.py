@@ -7,8 +7,9 @@ from afterword.cli.attribution import attribution
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.input import read_text_argument
-from afterword.cli.output import print_result
+from afterword.cli.output import display_path, local_time, print_result
 from afterword.cli.replies import Event, Memory
+from afterword.cli.terminal import bold_headings, cyan, dim
 from afterword.memories.cli.common import describe_links
 from afterword.support.data_dir import find_data_dir
 
@@ -56,7 +57,7 @@ def remember(arguments: RememberArguments) -> None:
         "source": "explicit",
     }
     memory: Memory = call("POST", "/v1/memories", request)
-    lines = [f"Remembered as {memory['id']}: {find_data_dir().root / memory['path']}"]
+    lines = [f"Remembered as {memory['id']}: {display_path(find_data_dir().root / memory['path'])}"]
     if memory["text"].count("[redacted ") > text.count("[redacted "):
         lines.append("A secret in it was left out.")
     for path, anchor in zip(arguments.files, memory["anchors"], strict=False):
@@ -91,15 +92,22 @@ def _format_memory(memory: Memory) -> str:
     if memory["scope"] == "personal":
         facts.append("personal")
     facts += attribution(memory)
-    parts = [f"{memory['id']}  {', '.join(facts)}\n{find_data_dir().root / memory['path']}", memory["text"]]
+    page = display_path(find_data_dir().root / memory["path"])
+    parts = [f"{cyan(memory['id'])}  {', '.join(facts)}\n{dim(page)}", bold_headings(memory["text"])]
     if memory["status"] == "proposed":
         parts.append("It is only proposed. It is no rule until the user accepts it, with `afterword review`.")
     return "\n\n".join(parts)
 
 
 def _format_event(event: Event) -> str:
-    facts = [event["kind"], event.get("outcome", ""), event["agent"], event["time"], f"session {event['session']}"]
+    facts = [
+        event["kind"],
+        event.get("outcome", ""),
+        event["agent"],
+        local_time(event["time"]),
+        f"session {event['session']}",
+    ]
     if event.get("by_machine"):
         facts.append("not typed by the user")
-    heading = f"{event['id']}  {', '.join(filter(None, facts))}"
+    heading = f"{cyan(event['id'])}  {', '.join(filter(None, facts))}"
     return "\n\n".join(filter(None, [heading, event.get("command") or event.get("title"), event.get("text")]))

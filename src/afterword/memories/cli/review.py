@@ -9,7 +9,7 @@ from afterword.cli.attribution import describe_actor
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.input import read_key, read_line, read_text_argument
-from afterword.cli.output import escape_controls, local_time, print_result
+from afterword.cli.output import escape_controls, local_time, print_result, print_text
 from afterword.cli.replies import Memory
 from afterword.hook.origin import agent_variable
 from afterword.memories.cli.common import describe_links, memory_route
@@ -112,12 +112,12 @@ def _ask_about_each(project: str) -> None:
     """Show each item and act on the key that is pressed, until none is left or the person quits."""
     items = _waiting(project)
     if not items:
-        print(_NOTHING_WAITS)
+        print_text(_NOTHING_WAITS)
     seen: set[str] = set()
     while items:
         item = items.pop(0)
         seen.add(item["id"])
-        print(f"[{len(seen)}/{len(seen) + len(items)}] {_format_item(item)}")
+        print_text(f"[{len(seen)}/{len(seen) + len(items)}] {_format_item(item)}")
         if not _ask_about(item):
             return
         print()
@@ -151,11 +151,11 @@ def _ask_about(item: Item) -> bool:
         except Unavailable:
             raise
         except AfterwordError as error:
-            print(escape_controls(str(error)))
+            print_text(escape_controls(str(error)))
             if isinstance(error, Conflict):  # What was shown is out of date.
                 return True
         else:
-            print(_format_outcome(memory))
+            print_text(_format_outcome(memory))
             return True
 
 
