@@ -90,7 +90,7 @@ def test_mistakes_name_the_way_out_and_store_nothing(machine):
     for arguments, advice in [
         (["remember", ""], "nothing to remember"),
         (["remember", "a", "--confidence=7"], "from 0 to 1"),
-        (["remember", "a", "--type=rumour"], "One of session, fact"),
+        (["remember", "a", "--type=rumour"], "fact, preference"),
         (["remember", "a", "--ttl=soon"], "like 90m"),
         (["remember", "a", "--ttl=999999999w"], "like 90m"),
         (["user", "edit", "ann", "--role=reader", "--ttl=1d"], "--ttl does not go with edit"),
@@ -149,7 +149,9 @@ def test_the_demo_plays_its_story_and_leaves_nothing(machine):
         assert f"## {heading}\n" in brief
     assert "The latest request: “No, keep prices as integer cents. Don't touch the tests.” (in answer to" in brief
     assert "AssertionError: 500 != 501" in brief
-    for shown in ("`python -m tools.report` worked instead", "contradicts it.", "refunds.py has changed since."):
-        assert shown in printed
+    answer, _, hint = printed.partition("\n2. An answer\n")[2].partition("\n3. A hint\n")
+    for scene in (answer, hint):
+        assert "The cause was that round() rounds halves to even" in scene
+    assert "## From earlier work" in hint and "## Handoff" not in hint
     assert list(scratch.iterdir()) == []
     assert not machine.home.journal.exists()

@@ -43,7 +43,7 @@ def test_the_help_starts_with_the_everyday_commands_and_their_examples(capsys):
 def test_a_verbs_help_has_its_own_examples(capsys):
     _, printed = exits(capsys, "help", "task", "finish")
 
-    assert printed.endswith('examples:\n  $ afterword task finish 3f9a --result "Merged."\n')
+    assert printed.endswith('examples:\n  $ afterword task finish t-3f --result "Merged."\n')
 
 
 @pytest.mark.parametrize(

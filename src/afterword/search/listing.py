@@ -15,10 +15,10 @@ _PAGE_SIZE = 100
 
 def matching_memories(store: ScopedStore, projects: Sequence[str], filters: Filters, at: datetime) -> Iterator[Memory]:
     """Yield the projects' memories that pass the filters. Without a type, pages of sessions and episodes do not."""
-    types = [MemoryType(name) for name in dict.fromkeys(filters.types)] or [None]
+    types: list[MemoryType | None] = [MemoryType(name) for name in dict.fromkeys(filters.types)]
     # What is archived now may have been active then.
     statuses = list(Status) if filters.as_of else filters.statuses
-    streams = (_newest(store, *each) for each in product(filter(None, projects), types, statuses))
+    streams = (_newest(store, *each) for each in product(filter(None, projects), types or [None], statuses))
     newest: Iterable[Memory] = heapq.merge(*streams, key=lambda memory: memory.created, reverse=True)
     if since := filters.since:
         newest = takewhile(lambda memory: memory.created >= since, newest)
