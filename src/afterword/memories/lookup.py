@@ -1,7 +1,5 @@
 """Finds the memory that a request names."""
 
-from collections.abc import Iterable
-
 from afterword.api.context import Context
 from afterword.api.operation import Request
 from afterword.model.errors import NotFound
@@ -30,11 +28,11 @@ def existing_memory(context: Context, id: str) -> Memory:
     raise NotFound(f"There is no memory {clip(id, 80)!r}.", fix="Find its id with a search.")
 
 
-def memory_or_event_id(context: Context, id: str, others: Iterable[Candidate] = ()) -> str:
-    """Return the whole id of the memory, the event or one of `others` that `id` names or starts, or else `id`."""
+def memory_or_event_id(context: Context, id: str) -> str:
+    """Return the whole id of the memory or the event that `id` names or starts. If there is none, return `id`."""
     store = context.store
     if store.memory(id) or store.events_by_id(id):
         return id
     id, _ = split_finding_id(id)
     records: list[Memory | Event] = [*store.memories_by_prefix(id), *store.events_by_prefix(id)]
-    return complete_id(id, [*map(Candidate.of, records), *others], context.actor.origin)
+    return complete_id(id, map(Candidate.of, records), context.actor.origin)
