@@ -7,6 +7,7 @@ from afterword.board.ops import checkpoints, leases, signals, tasks
 from afterword.brief.ops import forget_item
 from afterword.episodes.ops import episodes, handoffs, why
 from afterword.memories.ops import edit, read
+from afterword.model.access import Token
 from afterword.model.errors import ErrorCode, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.id_prefixes import MAX_MATCHES
@@ -96,6 +97,14 @@ def test_the_board_takes_prefixes_and_stores_whole_ids(inside):
     assert inside.do(signals.send_signal, text="Hi", reply_to=signal.id[:3]).thread == signal.id
     with pytest.raises(Invalid, match="Ship it"):
         inside.do(tasks.read_task, id="t")
+
+
+def test_a_token_is_revoked_by_its_prefix_among_the_callers_own(server):
+    ann, _ = server.user("ann"), server.user("bob")
+    ids = {token.user: token.id for token in server.store.unrestricted.list_records(Token)}
+
+    assert ann.send("POST", "/v1/tokens/revoke", {"id": ids["bob"][:8]})[0] == 404
+    assert ann.post("/v1/tokens/revoke", id=ids["ann"][:1])["id"] == ids["ann"]
 
 
 def test_what_a_user_may_not_see_is_no_candidate_and_hides_none(server):

@@ -71,6 +71,13 @@ def test_a_line_goes_on_under_its_last_column_and_keeps_a_command_and_a_link_who
     assert fit(link, 30) == link
 
 
+def test_a_terminal_gets_the_start_of_a_long_text_with_no_word_changed(monkeypatch):
+    with terminal(monkeypatch, 40):
+        short = abridge(LONG, lines=2, indent=4)
+
+    assert short == f"{LONG[:34]}…"
+
+
 def test_a_pipe_gets_plain_whole_text_without_control_characters(capsys):
     print_text(f"{bold('Note')} {abridge(LONG)} \x1b[1m\x1b]0;title\x07")
 

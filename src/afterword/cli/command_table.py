@@ -34,7 +34,7 @@ GROUPS = {
         "search": Entry(
             "search.cli",
             "Ask what was decided, found, done or saved, and why.",
-            '"why are prices integer cents"',
+            '"why integer cents"',
             "timeout --file src/app.py --since 2w",
         ),
         "why": Entry(
@@ -47,7 +47,7 @@ GROUPS = {
         ),
         "told": Entry(
             "told.cli",
-            "Show what an agent was told and why, or stop it being told that.",
+            "Show what an agent was told and why, or make it stop saying that.",
             "",
             "--wrong 3f9a",
             "--useless 3f9a",
@@ -65,7 +65,7 @@ GROUPS = {
         "remember": Entry(
             "memories.cli.remember",
             "Save a memory.",
-            '"Prices are integer cents." --pin',
+            '"Prices are in cents." --pin',
             '"Staging is on port 6543." --key db.port --ttl 30d',
         ),
         "forget": Entry("memories.cli.remember", "Stop telling agents a memory or a finding. It is kept.", "3f9a"),

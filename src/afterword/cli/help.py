@@ -57,7 +57,9 @@ def format_main_help() -> str:
             if title == EVERYDAY:
                 lines.append(f"  {'':{width}}  {dim('$ ' + entry.command_lines(name)[0])}")
     closing = "`afterword COMMAND --help` has a command's flags and examples. The start of an id will do for the id."
-    return "\n".join([*lines, "", closing])
+    # The top has scrolled away by now.
+    everyday = f"The everyday commands are at the top: {', '.join(GROUPS[EVERYDAY])}."
+    return "\n".join([*lines, "", everyday, closing])
 
 
 def describe_unknown_command(word: str) -> str:

@@ -93,7 +93,10 @@ def abridge(text: str, *, lines: int = 1, indent: int = 0) -> str:
     flowed = " ".join(text.split())
     if len(_wrap(flowed, room)) <= lines:
         return flowed
-    return " ".join(part.strip() for part in _wrap(flowed, room - 1)[:lines]) + "…"
+    end = 0
+    for part in map(str.strip, _wrap(flowed, room - 1)[:lines]):
+        end = flowed.index(part, end) + len(part)
+    return f"{flowed[:end]}…"
 
 
 def _wrap(line: str, width: int) -> list[str]:
@@ -102,7 +105,7 @@ def _wrap(line: str, width: int) -> list[str]:
         return [line]
     indent = _hanging_indent(line, width)
     lines, used = [""], 0
-    for spaces, word in _WORD.findall(line):
+    for spaces, word in _WORD.findall(line.rstrip(" ")):
         for piece in _pieces(word, width - indent):
             size = display_width(piece)
             if used + len(spaces) + size > width:
@@ -123,6 +126,6 @@ def _pieces(word: str, room: int) -> list[str]:
 
 def _hanging_indent(line: str, width: int) -> int:
     """Return the column where a line goes on: that of its last column, or else of its first word."""
-    plain = STYLE.sub("", line)
-    prefixes = [*_INDENT.findall(plain)[:1], *(plain[: gap.end()] for gap in _COLUMN_GAP.finditer(plain[:width]))]
+    start = STYLE.sub("", line)[:width]
+    prefixes = [_INDENT.findall(start)[0], *(start[: gap.end()] for gap in _COLUMN_GAP.finditer(start))]
     return max((size for size in map(display_width, prefixes) if size <= width * 0.45), default=0)

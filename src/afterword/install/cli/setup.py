@@ -98,7 +98,7 @@ def setup(arguments: SetupArguments) -> None:
         for change in changes:
             plan.apply(data_dir, change)
         if arguments.import_history:
-            _import_and_show_project(report, is_asked_for=True)
+            _import_and_show_project(report, [], is_asked_for=True)
         return report.close(applied=fetches_model or bool(changes) or arguments.import_history)
     _connect_agents(data_dir, report, agents, changes)
     _expect_hooks(data_dir, agents if only is not Part.MCP else [], changes)
@@ -108,7 +108,7 @@ def setup(arguments: SetupArguments) -> None:
     steps = _report_next_steps(data_dir, report, agents, changes, only)
     if load_settings(data_dir).llm == "none" and (llm_offer := describe_unused_llm(data_dir)):
         report.say(f"\n{llm_offer}")
-    _import_and_show_project(report, is_asked_for=arguments.import_history)
+    _import_and_show_project(report, steps, is_asked_for=arguments.import_history)
     return report.close(applied=True, steps=steps)
 
 
@@ -253,8 +253,8 @@ def _report_already_set_up(report: _Report, agents: list[Agent], instructions_fi
         report.say(f"Already set up: {', '.join(names)}.")
 
 
-def _import_and_show_project(report: _Report, *, is_asked_for: bool) -> None:
-    """Import past sessions if a flag or an answer asks for it, and then show what is known of this folder's project."""
+def _import_and_show_project(report: _Report, steps_left: list[str], *, is_asked_for: bool) -> None:
+    """Import past sessions if a flag or an answer asks for it. Then show this folder's project, and the steps left."""
     outcome = offer_import(lambda question: is_asked_for or report.confirm_extra(question))
     if outcome or is_asked_for:
         report.say(f"\n{outcome or 'There are no past sessions in the usual places.'}")
@@ -263,6 +263,8 @@ def _import_and_show_project(report: _Report, *, is_asked_for: bool) -> None:
     except Invalid as error:  # A faulty .afterword.toml here does not undo the setup.
         report.say(f"\n{error}")
     else:
+        # With no project to show, the steps are still on the screen.
+        overview["problems"] = steps_left if overview["project"] else []
         report.say(f"\n{format_overview(overview)}")
 
 
