@@ -31,8 +31,11 @@ def fill(place, events, memories):
 
     (place.repo / "app.py").write_text("pass\n")
     last = place.command("remember", "Never push to main.", "--pin")["id"]
+    (place.repo / "moved.py").write_text("pass\n")
+    place.command("remember", "This one waits for review.", "--file", "moved.py")
+    (place.repo / "moved.py").write_text("print()\n")
     place.connect()
-    for number in range(memories - 1):
+    for number in range(memories - 2):
         extra = [{"files": ["app.py"]}, {"links": [{"type": "relates-to", "to": last}]}, {"type": "lesson"}, *[{}] * 7]
         last = place.rest(
             "POST", "/v1/memories", project="shop", text=f"Note {number}: {words(25)}", **extra[number % 10]

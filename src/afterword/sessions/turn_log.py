@@ -53,8 +53,6 @@ class TurnLog(Struct, omit_defaults=True):
     events: int = 0
     last_event: str = ""
     has_amendments: bool = False
-    # The positions of the events that failed.
-    failed: list[int] = []
     # The texts of the to-do list's steps, by their keys.
     step_texts: dict[str, str] = {}
     # The last files that it changed since its last commit.
@@ -71,7 +69,6 @@ class TurnLog(Struct, omit_defaults=True):
         for event in apply_amendments(events):
             self._add(event, positions[event.id])
         if events:
-            self.failed += [positions[event.id] for event in events if event.outcome is Outcome.FAILED]
             self.events += len(events)
             self.last_event = events[-1].id
             self.has_amendments = self.has_amendments or any(event.amends for event in events)

@@ -260,6 +260,9 @@ class ScopedStore(Protocol):
     def event_position(self, project: str, session: str, event: str) -> int | None:
         """Return how many of a session's events come before this one, or None if it is not one of them."""
 
+    def failure_positions(self, project: str, session: str) -> list[int]:
+        """Return the positions of a session's events that failed, in order."""
+
     def events_by_id(self, event: str) -> list[Event]:
         """Return the events with this id, which is unique only within a project."""
 

@@ -24,15 +24,16 @@ import { Timeline } from "./views/timeline.js"
 import { Told, ToldSessions } from "./views/told.js"
 import { Users } from "./views/users.js"
 
+// In the menu's order: the work first, and what is seldom needed last.
 // `isListed` says whether the menu offers a view. One that `isServers` needs no project.
 const VIEWS = new Map([
   ["", { label: "Home", list: Home }],
   ["episodes", { label: "Timeline", list: Timeline, one: Episode }],
   ["search", { label: "Search", list: Search }],
+  ["review", { label: "Review", list: Review }],
+  ["told", { label: "Told", list: ToldSessions, one: Told }],
   ["memories", { label: "Memories", list: Memories, one: Memory }],
   ["sessions", { label: "Sessions", list: Sessions, one: Replay }],
-  ["told", { label: "Told", list: ToldSessions, one: Told }],
-  ["review", { label: "Review", list: Review }],
   ["board", { label: "Board", list: Board, isListed: ({ hasTeam, hasBoard }) => hasTeam || hasBoard }],
   ["live", { label: "Live", list: Live }],
   ["graph", { label: "Graph", list: Graph }],

@@ -97,14 +97,13 @@ def read_session(context: Context, request: SessionRequest, logs: TurnLogs) -> S
     offset = request.offset
     if request.around and (position := store.event_position(session.project, session.id, request.around)) is not None:
         offset = max(0, min(position - request.limit // 2, session.events - request.limit))
-    log = logs.of(session)
     return SessionEvents(
         session=_session_info(context, session),
         events=store.events(session.project, session.id, offset=offset, limit=request.limit),
         related=[_session_info(context, each) for each in related if each],
         offset=offset,
-        turns=[turn.start for turn in log.turns],
-        failures=log.failed,
+        turns=[turn.start for turn in logs.of(session).turns],
+        failures=store.failure_positions(session.project, session.id),
     )
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from afterword.model.audit import AuditEvent, audit_line
 from afterword.model.commits import commit_of
 from afterword.model.errors import Conflict, Invalid, NotFound
-from afterword.model.event import REDELIVERY_WINDOW, Event
+from afterword.model.event import REDELIVERY_WINDOW, Event, Outcome
 from afterword.model.jobs import JobRun, Spending
 from afterword.model.memory import Actor, Memory, MemoryType, Origin, Repeat, Use
 from afterword.model.passages import is_generated
@@ -285,6 +285,7 @@ class Indexer:
         for number, _, _ in rows:
             self._search.erase_passages(number)
             self._run("DELETE FROM commits WHERE event = ?", (number,))
+            self._run("DELETE FROM failures WHERE event = ?", (number,))
             self._run("DELETE FROM dismissals WHERE event = ?", (number,))
         return [(stored, decode_event(data)) for _, stored, data in sorted(rows)]
 
@@ -314,6 +315,8 @@ class Indexer:
         if commit := commit_of(event):
             row = (number, commit[:COMMIT_PREFIX_CHARS], event.project, event.session)
             self._run("INSERT INTO commits VALUES (?, ?, ?, ?)", row)
+        if event.outcome is Outcome.FAILED:
+            self._run("INSERT INTO failures VALUES (?)", (number,))
         if event.dismisses:
             self._run("INSERT INTO dismissals VALUES (?, ?)", (number, event.project))
         session = after_event(before, event, owner=owner, stored=entry.time)

@@ -176,6 +176,15 @@ class Reader:
                   FROM events AS e WHERE id = :id AND project = :project AND session = :session AND +{self._own}"""
         return next((count for (count,) in self._rows(sql, project=project, session=session, id=event)), None)
 
+    def failure_positions(self, project: str, session: str) -> list[int]:
+        # Whose session it is, is asked once, so that the events' index alone gives their order.
+        sql = """SELECT place FROM (
+                     SELECT number, row_number() OVER (ORDER BY time, number) - 1 AS place
+                     FROM events INDEXED BY events_in_session WHERE project = :project AND session = :session
+                 ) AS placed CROSS JOIN failures WHERE event = number ORDER BY place"""
+        rows = self._rows(sql, project=project, session=session) if self.session(project, session) else []
+        return [place for (place,) in rows]
+
     def events_by_id(self, event: str) -> list[Event]:
         sql = f"SELECT project, data FROM events WHERE id = :id AND +{self._own}"
         return [decode_event(data) for data in self._across_projects(sql, id=event)]

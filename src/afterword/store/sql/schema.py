@@ -3,7 +3,7 @@
 import re
 
 # Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
-VERSION = 16
+VERSION = 17
 
 _TABLES = """
 -- `build` tells this index from the one that it replaced, and `epoch` rises when passages change in place.
@@ -69,6 +69,7 @@ CREATE TABLE event_files (
     project TEXT NOT NULL, path TEXT NOT NULL, time FLOAT NOT NULL, event BIGINT NOT NULL,
     PRIMARY KEY (project, path, time, event)
 ) CLUSTERED;
+CREATE TABLE failures (event NUMBER);
 CREATE TABLE commits (event NUMBER, prefix TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL);
 CREATE INDEX commits_by_prefix ON commits (prefix);
 CREATE INDEX commits_in_session ON commits (project, session);
