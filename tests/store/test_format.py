@@ -24,6 +24,7 @@ from afterword.store import migrate, restore
 from afterword.store.protocol import Measure
 from afterword.store.sql.entries import Entry, Journaled
 from afterword.support.data_dir import DataDir
+from afterword.told.ops.record import list_told, read_told
 
 from tests.helpers.inside import Inside
 from tests.helpers.machine import FIXTURES
@@ -119,6 +120,22 @@ def test_all_that_format_2_added_is_there(database_url, tmp_path):
         assert store.get_record(OptOut, opt_out_id("two")).reason == "pause"
         assert [len(store.list_records(*each)) for each in ([Pause], [SignOut], [Saving, starter])] == [1, 1, 1]
         assert inside.remember("Again: narwhal-tusk.", project="blog").text == "Again: [purged]."
+
+
+def test_what_agents_were_told_is_there(database_url, tmp_path):
+    shutil.copytree(FIXTURES / "format-2-told", (home := DataDir(tmp_path / "data")).root)
+    if database_url:
+        migrate.to_postgres(home, database_url, clean)
+
+    with closing(store := (inside := Inside(tmp_path, home=home, database_url=database_url)).store):
+        assert [each.id for each in inside.do(list_told, project="shop").sessions] == ["two"]
+        [brief] = inside.do(read_told, project="shop").told
+        assert {(part.kind, part.dismissed) for part in brief.parts if part.id} == {
+            ("handoff", None),
+            ("finding", "wrong"),
+            ("memory", "useless"),
+        }
+        assert store.verify().problems == []
 
 
 def assert_memories(store):

@@ -5,12 +5,13 @@ import json
 import pytest
 
 from afterword.access.ops import grants
-from afterword.episodes.ops import episodes
+from afterword.episodes.ops import episodes, handoffs, why
 from afterword.memories.ops import edit, slots
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import Kind
 from afterword.model.memory import AGENT, Actor, Origin, Status
 from afterword.told.ops.dismissals import dismiss, undo_dismissal
+from afterword.told.ops.record import read_told
 
 from tests.brief.test_hints import CAUSE, SYMPTOM, new_session, solve
 from tests.helpers.inside import Inside
@@ -53,9 +54,13 @@ def test_a_finding_leaves_hints_until_that_is_undone(inside, reason):
     assert not any(result.warnings for result in inside.search("refunds floats"))
 
 
-def test_no_page_serves_a_wrong_finding_without_its_mark(inside):
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_no_page_serves_a_wrong_finding_without_its_mark(inside, is_edited):
     id = solve(inside)
     inside.settle()
+    if is_edited:
+        [page] = inside.learned("session")
+        inside.do(edit.edit, id=page.id, title="Rounding")
 
     inside.do(dismiss, id=id[:8], reason="wrong")
     inside.settle()
@@ -77,6 +82,36 @@ def test_a_wrong_finding_leaves_every_part_of_a_handoff(inside):
     assert SYMPTOM in brief
 
 
+def test_why_leaves_out_a_wrong_finding_and_keeps_a_useless_one(inside):
+    session = inside.session("old", wants_brief=False)
+    session.prompt(SYMPTOM)
+    session.edit("ledger.py")
+    session.reply(CAUSE)
+    session.passes("git commit -m 'Round refunds in ledger.py'", "[main abc1234] Round refunds in ledger.py")
+    id = next(event.id for event in inside.events("old") if event.text == CAUSE)
+
+    inside.do(dismiss, id=id, reason="useless")
+    assert CAUSE in inside.do(why.why_anything, id="abc1234").text
+    inside.do(dismiss, id=id, reason="wrong")
+    assert CAUSE not in inside.do(why.why_anything, id="abc1234").text
+
+
+def test_a_teammates_handoff_can_be_stopped(server):
+    ana, ben = (server.machine(server.user(name)) for name in ("ana", "ben"))
+    ana.session("anas").leave_a_task()
+    ana.exchange()
+    ana.do(handoffs.give, project="shop", to="ben")
+    ben.exchange()
+    assert "Handoff from ana" in ben.session("one").start()
+    [part] = [part for part in ben.do(read_told).told[0].parts if part.kind == "handoff"]
+
+    ben.do(dismiss, id=part.id, reason="useless")
+
+    assert ben.session("two").start() == ""
+    ben.do(undo_dismissal, id=part.id[:6])
+    assert "Handoff from ana" in ben.session("three").start()
+
+
 def test_a_handoff_stays_away_until_the_work_goes_on(inside):
     inside.session("first").leave_a_task("Translate the checkout page into French")
     leave_open_work(inside)
@@ -85,6 +120,8 @@ def test_a_handoff_stays_away_until_the_work_goes_on(inside):
     assert inside.do(dismiss, id=episode.id, reason="useless").id == f"handoff:{episode.id}"
     assert "refunds" not in inside.brief()
     assert "French" in inside.brief()
+    assert "refunds" not in inside.do(handoffs.handoff).context
+    assert SYMPTOM in inside.do(handoffs.handoff, session=episode.id).context
     assert inside.do(episodes.list_episodes).episodes[0].status == "open"
 
     inside.do(undo_dismissal, id=f"handoff:{episode.id}")

@@ -13,7 +13,8 @@ from afterword.capture.delivery import HookCall, read_call
 from afterword.memories.ops import edit
 from afterword.model.errors import NotFound
 from afterword.model.event import now
-from afterword.model.memory import Actor, Origin
+from afterword.model.memory import AGENT, PERSON, Actor, Origin
+from afterword.model.project import Project, Split
 from afterword.model.telling import Telling
 from afterword.projects.ops import projects
 from afterword.purge.ops import purge
@@ -235,6 +236,35 @@ def test_purging_a_session_takes_its_record_and_its_words_in_others(inside):
     inside.do(purge, what="session", session="new")
     assert [each.id for each in inside.do(list_told).sessions] == ["newer"]
     assert inside.store.verify().problems == []
+
+
+def test_purging_the_session_that_saved_a_memory_takes_that_out_of_the_record(inside):
+    saver = inside.session("saver", wants_brief=False)
+    saver.prompt("look at the deploy script")
+    inside.remember(RULE, actor=AGENT)
+    saver.reply("Noted.")
+    inside.session("other", wants_brief=False).leave_a_task()
+    assert RULE in inside.session("new").start()
+
+    inside.do(purge, what="session", session="saver")
+
+    assert "Finish the CSV export" in texts(inside)
+    assert b"release.sh" not in inside.stored()
+
+
+def test_a_purge_follows_a_quoted_session_into_the_project_that_it_was_split_to(inside):
+    leave_open_work(inside)
+    assert CAUSE in inside.session("new").start()
+    inside.session("old").start("resume")
+    shop, fork = inside.store.project("shop"), Project("fork", "fork")
+    inside.store.commit([fork], PERSON)
+    inside.store.split(Split(project=shop.id, into=fork.id, sessions={"old": ""}, memories=()), PERSON)
+    assert CAUSE in texts(inside, project="fork")
+
+    inside.do(purge, what="project", project="fork")
+
+    assert "[purged]" in texts(inside, "new")
+    assert b"refunds" not in inside.stored()
 
 
 def test_purging_a_secret_leaves_no_piece_of_it_in_a_reason(inside):

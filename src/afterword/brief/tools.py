@@ -10,7 +10,7 @@ from afterword.model.memory import Memory
 def _render_forgotten(item: Memory | Event | EpisodeInfo) -> str:
     if isinstance(item, EpisodeInfo):
         return f"Episode {item.id} is {item.status}."
-    return f"Archived {item.id}." if isinstance(item, Memory) else f"No hint will quote {item.id} again."
+    return f"Archived {item.id}." if isinstance(item, Memory) else f"No brief or hint will quote {item.id} again."
 
 
 BRIEF_TOOLS = (

@@ -2,6 +2,7 @@
 
 from afterword.api.context import Context
 from afterword.episodes.choice import Location, choose_episode
+from afterword.episodes.dismissals import dismissed_handoffs
 from afterword.episodes.episode import Episode
 from afterword.episodes.handoffs import Handoff, Handoffs
 from afterword.episodes.sent_handoffs import sent_to_user
@@ -67,7 +68,9 @@ def find_handoff(context: Context, project_name: str, id: str, handoffs: Handoff
         if (project := project_to_read(context, project_name)) is None:
             return None
         location = Location() if project_name else location_in(context, project.id)
-        episode = choose_episode(handoffs.episodes(store, project.id, now()).episodes, location, now())
+        grouping = handoffs.episodes(store, project.id, now())
+        dismissed = dismissed_handoffs(store, project.id, grouping)
+        episode = choose_episode([each for each in grouping.episodes if each.id not in dismissed], location, now())
         return handoffs.build(store, project.id, episode, location_in(context, project.id), now()) if episode else None
     id = whole_handoff_id(context, project_name, id, handoffs)
     if session := session_or_none(context, project_name, id):

@@ -10,7 +10,6 @@ from afterword.model.event import now
 from afterword.model.memory import SERVER
 from afterword.model.session import Consolidation, Session
 from afterword.sessions.pages import write_page
-from afterword.sessions.summary import summarise_session
 from afterword.sessions.turn_logs import TurnLogs
 from afterword.store.protocol import SystemStore
 from afterword.support.foreground import FOREGROUND
@@ -67,7 +66,7 @@ def _consolidate_each(
             session = logs.refresh(session)
             # Before the page, whose record says that the session is done with.
             _learn(learner, session, with_its_project=latest[session.project, session.owner] == session.id)
-            write_page(store, session, summarise_session(logs.save(session)))
+            write_page(store, session, logs.save(session))
         except Unavailable:
             raise
         except Exception:  # One session must not hold up the rest. Its events stay, and its next one tries again.

@@ -26,7 +26,6 @@ _MAX_SAMPLED = 20
 # So short that git is never asked where code went.
 _NO_TIME = 1e-9
 _MAX_SAID_CHARS = 1000
-_NO_LIMIT = 2**31
 
 
 class ReviewKind(StrEnum):
@@ -73,14 +72,7 @@ class Waiting(Struct):
 
 def list_items(context: Context, project: str) -> list[ReviewItem]:
     """Return all that waits in a project, by kind and then newest first. A conflict is listed once."""
-    # Not all of its memories: the pages of sessions grow with every one, and none of them waits.
-    memories = [
-        memory
-        for status in (Status.PROPOSED, None)
-        for memory in context.store.newest_memories(
-            project, type=None, status=status, pinned=False, after="", limit=_NO_LIMIT
-        )
-    ]
+    memories = context.store.memories_to_check(project)
     items = []
     conflicts: set[frozenset[str]] = set()
     for item in items_for(context, project, memories):

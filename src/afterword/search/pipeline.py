@@ -8,7 +8,6 @@ import numpy as np
 
 from afterword.episodes.index import EpisodeIndex
 from afterword.memories.strength import strengths
-from afterword.model.dismissal import Reason
 from afterword.model.memory import LIVE, Memory, Status
 from afterword.model.passages import is_generated
 from afterword.search import answers, features, graph, ranking
@@ -17,7 +16,7 @@ from afterword.search.filters import RowFilter
 from afterword.search.languages import readable_share
 from afterword.search.query import Hit, Mode, Query
 from afterword.search.selection import Candidate, Selection
-from afterword.sessions.dismissals import dismissed_findings
+from afterword.sessions.dismissals import wrong_findings
 from afterword.store.corpus import Corpus
 from afterword.store.protocol import ScopedStore
 from afterword.support.settings import Settings
@@ -38,10 +37,8 @@ def search_all(
     candidates = [each for project in projects if project for each in _candidates(store, settings, project, query)]
     candidates.sort(key=lambda each: -each.hit.score)
     episode_of = EpisodeFinder(episodes, store, query.at).find if episodes else lambda _: None
-    dismissed = cache(partial(dismissed_findings, store))
-    return answers.choose(
-        candidates, query.limit, episode_of, lambda event: dismissed(event.project).get(event.id) is Reason.WRONG
-    )
+    wrong_in = cache(partial(wrong_findings, store))
+    return answers.choose(candidates, query.limit, episode_of, lambda event: event.id in wrong_in(event.project))
 
 
 def _candidates(store: ScopedStore, settings: Settings, project: str, query: Query) -> list[Candidate]:

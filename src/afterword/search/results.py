@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from afterword.memories.warnings import WarningChecker
 from afterword.model.event import WRITTEN_BY_AGENT, Event, Kind
-from afterword.model.memory import LOCAL_USER, Actor, Edit, Memory, Origin
+from afterword.model.memory import LOCAL_USER, SUMMARY_TYPES, Actor, Edit, Memory, Origin
 from afterword.model.speaker import amendment_id, is_typed_prompt
 from afterword.search.query import EpisodeName, Hit
+from afterword.sessions.dismissals import wrong_findings
 from afterword.store.protocol import ScopedStore
 from afterword.text.strings import headline
 from afterword.text.terms import matching_words
@@ -85,7 +86,7 @@ def _result(
         text=hit.passage.text,
         session=item.session,
         score=round(hit.score, 4),
-        warnings=[*warnings[item.id], *_later_change_warnings(store, item)]
+        warnings=[*warnings[item.id], *_later_change_warnings(store, item), *_wrong_source_warnings(store, item)]
         if isinstance(item, Memory)
         else hit.warnings,
         project=item.project,
@@ -110,6 +111,19 @@ def title_of(hit: Hit) -> str:
         return own
     titles = (hit.asked, item.title, hit.episode.title if hit.episode else "")
     return next((title for title in titles if title and not headline(text).startswith(title[:40].rstrip("…"))), own)
+
+
+def _wrong_source_warnings(store: ScopedStore, memory: Memory) -> list[str]:
+    """Return a warning if a page that is no longer generated may still quote a finding that is marked as wrong."""
+    if memory.type not in SUMMARY_TYPES or not (memory.edited_by_hand or memory.is_shared_summary):
+        return []
+
+    def is_source(event: Event) -> bool:
+        session = store.session(event.project, event.session)
+        return session is not None and session.page_id in (memory.id, *memory.derived_from)
+
+    events = (event for id in sorted(wrong_findings(store, memory.project)) for event in store.events_by_id(id))
+    return [f"It may quote {event.id}, which is marked as wrong." for event in events if is_source(event)]
 
 
 def _later_change_warnings(store: ScopedStore, memory: Memory) -> list[str]:

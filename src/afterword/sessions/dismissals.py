@@ -4,7 +4,7 @@ Each is an event in the session that it is about, so that it is synced, exported
 """
 
 import secrets
-from collections.abc import Container
+from collections.abc import Collection, Container
 from datetime import datetime
 from typing import NamedTuple
 
@@ -32,6 +32,11 @@ class LastWord(NamedTuple):
 def dismissed_findings(store: ScopedStore, project: str) -> dict[str, Reason]:
     """Return why each of a project's dismissed findings was dismissed, by its event's id. It takes one small query."""
     return {id: last.reason for id, last in last_words(store, project).items() if last.reason}
+
+
+def wrong_findings(store: ScopedStore, project: str) -> set[str]:
+    """Return the ids of the events whose findings are marked as wrong, and not merely as useless."""
+    return {id for id, reason in dismissed_findings(store, project).items() if reason is Reason.WRONG}
 
 
 def last_words(store: ScopedStore, project: str) -> dict[str, LastWord]:
@@ -63,8 +68,10 @@ def store_dismissal(context: Context, project: str, session_id: str, target: str
     context.store.commit([event], context.actor)
 
 
-def without_dismissed(store: ScopedStore, work: Work, dismissed: Container[str]) -> Work:
+def without_dismissed(store: ScopedStore, work: Work, dismissed: Collection[str]) -> Work:
     """Return the turns without the findings, replies, plans and dead ends that come from these events."""
+    if not dismissed:
+        return work
     return Work(work.log, [_turn_without(store, turn, dismissed) for turn in work.turns])
 
 

@@ -7,9 +7,11 @@ from afterword.model.errors import Invalid
 from afterword.model.memory import LIVE, MAX_TEXT, SERVER, Actor, Memory, MemoryType, Origin, Scope, Status
 from afterword.model.page_headings import Heading
 from afterword.model.session import Consolidation, Session
+from afterword.sessions.dismissals import without_dismissed, wrong_findings
 from afterword.sessions.outline import CORRECTION, describe_stop, page_outline
 from afterword.sessions.segments import Segment
-from afterword.sessions.summary import Summary
+from afterword.sessions.summary import Summary, Work, summarise
+from afterword.sessions.turn_log import TurnLog
 from afterword.store.committing import retry_on_conflict
 from afterword.store.protocol import ScopedStore
 from afterword.text.items import render
@@ -26,15 +28,16 @@ _DURABLE_HEADINGS = (
     Heading.FINDINGS,
     Heading.LAST_WORDS,
 )
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
-def write_page(store: ScopedStore, session: Session, summary: Summary) -> None:
-    """Store a session's page, and record that the session is consolidated.
+def write_page(store: ScopedStore, session: Session, log: TurnLog) -> None:
+    """Store a session's page, without what is marked as wrong, and record that the session is consolidated.
 
     A page that a person edited, archived or deleted is theirs, and is not written again.
     """
     actor = Actor(session.owner, Origin.TOOL, session.role)
+    summary = summarise([without_dismissed(store, Work(log, log.turns), wrong_findings(store, session.project))])
 
     def attempt() -> None:
         old = store.memory(session.page_id)
@@ -50,7 +53,7 @@ def write_page(store: ScopedStore, session: Session, summary: Summary) -> None:
         try:
             retry_on_conflict(attempt)
         except Invalid as error:
-            log.warning("A session page was left as it is: %s", error)
+            logger.warning("A session page was left as it is: %s", error)
     store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
 
 

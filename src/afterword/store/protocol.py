@@ -318,6 +318,9 @@ class ScopedStore(Protocol):
         Episodes' pages are found whatever their status.
         """
 
+    def memories_to_check(self, project: str) -> list[Memory]:
+        """Return the memories that may wait for review, newest first: proposed, stale, anchored or with a rival."""
+
     def activity(self, memories: Sequence[str]) -> dict[str, Activity]:
         """Return how often, and when last, each memory was read or repeated."""
 

@@ -94,7 +94,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     half_life_procedural_days: Days = 180
     """The same for preferences, lessons, workflows and patterns."""
     output_days: Days = 90
-    """How long raw tool output is kept; 0 for ever."""
+    """How long raw tool output, and the text of what agents were told, is kept; 0 for ever."""
 
     llm: Literal["none", "anthropic", "openai", "gemini", "claude-code", "codex", "copilot"] = "none"
     """The protocol that the LLM speaks, or the installed agent that is asked."""

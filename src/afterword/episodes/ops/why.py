@@ -23,7 +23,6 @@ from afterword.model.id_prefixes import Candidate, complete_id
 from afterword.model.speaker import apply_amendments
 from afterword.projects.resolve import callers_checkout
 from afterword.sessions.pages import write_page
-from afterword.sessions.summary import summarise_session
 from afterword.text.strings import clip
 
 
@@ -103,7 +102,7 @@ def _session_reasons(context: Context, handoffs: Handoffs, match: Match) -> Reas
     """Return the reasons for the page of a match's session. Its events are the last prompts, and the commit or edit."""
     store, session = context.store, match.moment.session
     if store.memory(session.page_id) is None:
-        write_page(store, session, summarise_session(handoffs.index.logs.of(session)))
+        write_page(store, session, handoffs.index.logs.of(session))
     reasons = reasons_for(context, session.page_id)
     earlier = [
         each for each in apply_amendments(store.events(session.project, session.id)) if each.order <= match.moment.time

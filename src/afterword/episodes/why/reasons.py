@@ -10,10 +10,9 @@ from afterword.episodes.page_edits import find_page_edits, without_replaced
 from afterword.episodes.why.matching import Match
 from afterword.episodes.why.origins import OriginEpisode, Quotation
 from afterword.episodes.why.records import Moment, ProjectRecords
-from afterword.model.dismissal import Reason
 from afterword.model.event import Kind, Outcome
 from afterword.model.session import Session
-from afterword.sessions.dismissals import dismissed_findings, without_dismissed
+from afterword.sessions.dismissals import without_dismissed, wrong_findings
 from afterword.sessions.outline import NOT_TYPED, last_word_first
 from afterword.sessions.subjects import subject_terms
 from afterword.sessions.summary import Summary, Work, summarise
@@ -49,8 +48,7 @@ class Topic(NamedTuple):
 def describe_match(records: ProjectRecords, match: Match, topic: Topic, known_message: str) -> OriginEpisode:
     """Return a match's episode with its reasons. `known_message` is the commit's, and is not quoted again."""
     episode, session, turn, time = match.moment
-    dismissed = dismissed_findings(records.store, records.project)
-    wrong = {id for id, reason in dismissed.items() if reason is Reason.WRONG}
+    wrong = wrong_findings(records.store, records.project)
     works = [(each, without_dismissed(records.store, work, wrong)) for each, work in _works(records, match)]
     turns = sorted((each for _, work in works for each in work.turns), key=lambda each: each.started)
     edits = find_page_edits(records.store, works)

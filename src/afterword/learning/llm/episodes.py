@@ -15,6 +15,7 @@ from afterword.model.event import now
 from afterword.model.memory import Actor, Origin
 from afterword.model.session import Session
 from afterword.model.speaker import apply_amendments
+from afterword.sessions.dismissals import wrong_findings
 from afterword.store.protocol import ScopedStore
 
 MAX_SESSIONS = 8
@@ -51,10 +52,11 @@ class EpisodeReader:
     def _turns(self, store: ScopedStore, reader: Session, episode: Episode) -> Sequence[EpisodeTurn]:
         """Return the episode's turns in order. What is learned is one user's in one role, so only theirs count."""
         turns = []
+        wrong = wrong_findings(store, reader.project)
         for session, work in self._index.works(store, reader.project, episode, MAX_SESSIONS):
             if (session.owner, session.role) == (reader.owner, reader.role):
                 events = store.events(session.project, session.id)
-                amended = {event.id: event for event in apply_amendments(events)}
+                amended = {event.id: event for event in apply_amendments(events) if event.id not in wrong}
                 for turn in work.turns:
                     own = [amended[event.id] for event in events[turn.start : turn.stop] if event.id in amended]
                     turns.append(EpisodeTurn(session, turn, own))

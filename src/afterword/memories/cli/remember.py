@@ -79,10 +79,14 @@ def show(arguments: IdArguments) -> None:
 
 @commands.add("forget", IdArguments)
 def forget(arguments: IdArguments) -> None:
-    """Archive a memory, or keep a finding out of hints."""
+    """Archive a memory, or mark a finding as wrong."""
     item = call("POST", "/local/forget", {"id": arguments.id})
     archived = f"Archived {item['id']}. `afterword restore {item['id']}` brings it back."
-    print_result(arguments, item, archived if "path" in item else f"No hint will quote {item['id']} again.")
+    print_result(
+        arguments,
+        item,
+        archived if "path" in item else f"It is marked as wrong. `afterword told --undo {item['id']}` takes that back.",
+    )
 
 
 def _format_memory(memory: Memory) -> str:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from afterword.model import lookup_keys
 from afterword.model.decay import Activity
 from afterword.model.event import Event
 from afterword.model.id_prefixes import MAX_MATCHES
@@ -299,6 +300,23 @@ class Reader:
             sql, cues=keys, cue="".join(keys[:1]), at=at.timestamp(), project=project, limit=limit
         )
         return [decode_page(data).memory for data in dict.fromkeys(rows)]
+
+    def memories_to_check(self, project: str) -> list[Memory]:
+        sql = f"""WITH shared AS (
+                      SELECT cue FROM cues WHERE (cue BETWEEN 'frame ' AND 'frame!' OR cue BETWEEN 'key ' AND 'key!')
+                      AND project = :project GROUP BY cue HAVING count(*) > 1
+                  ), opposed AS (
+                      SELECT links.memory AS source, names.memory AS target FROM links JOIN names USING (project, name)
+                      WHERE project = :project AND links.type IN ('contradicts', 'supersedes')
+                  ), doubtful AS (
+                      SELECT memory FROM cues WHERE cue IN (SELECT cue FROM shared) AND project = :project
+                      UNION SELECT memory FROM cues WHERE cue = :anchored AND project = :project
+                      UNION SELECT source FROM opposed UNION SELECT target FROM opposed
+                  )
+                  SELECT data FROM memories WHERE project = :project AND curated = TRUE AND {self._visible}
+                  AND (status IN ('proposed', 'stale') OR (live AND id IN (SELECT memory FROM doubtful)))
+                  ORDER BY created DESC, id DESC"""
+        return [decode_page(data).memory for data in self._column(sql, project=project, anchored=lookup_keys.ANCHORED)]
 
     def activity(self, memories: Sequence[str]) -> dict[str, Activity]:
         sql = "SELECT * FROM activity WHERE memory IN :ids"
