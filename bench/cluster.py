@@ -10,6 +10,7 @@ from afterword.cli.client import stop_server
 from harness import ROOT, scratch, workspace
 
 sys.path.append(str(ROOT))
+from tests.helpers.database_proxy import DatabaseProxy  # noqa: F401
 from tests.helpers.inside import Inside  # noqa: F401
 from tests.helpers.machine import free_port
 from tests.helpers.services import Postgres

@@ -47,7 +47,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1, help="of the first store; each has the next")
-    parser.add_argument("--postgres", action="store_true")
+    parser.add_argument("--postgres", action="store_true", help="with two servers")
     parser.add_argument("--keep", type=Path, help="a new folder for the stores, to look into after a failure")
     arguments = parser.parse_args()
     kills, counts, slowest = Counter(), Counter(), 0.0

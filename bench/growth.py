@@ -74,7 +74,8 @@ def grow(postgres, name, copies):
         space, project, width = run("SELECT space, project, vector_dims(embedding) FROM embeddings LIMIT 1").fetchone()
         for each, changes in COPIES.items():
             multiply(run, each, changes, copies)
-        run(f"UPDATE state SET passages = (passages + 1) * {copies}; UPDATE progress SET done = (done + 1) * {copies}")
+        run(f"SELECT setval('row_numbers', (last_value + 1) * {copies}) FROM row_numbers")
+        run(f"UPDATE progress SET done = (done + 1) * {copies}")
         for other in range(project + 1, project + copies):
             run(f"""CREATE INDEX nearest_{space}_{other} ON embeddings
                     USING hnsw ((embedding::halfvec({width})) halfvec_cosine_ops) WITH (m = 2, ef_construction = 4)

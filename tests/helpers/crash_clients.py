@@ -23,6 +23,7 @@ class Client:
     """It takes steps until it is told to rest, and asks again whatever got no answer."""
 
     pause = 0.02
+    project = PROJECT
 
     def __init__(self, server, name, random):
         self.server, self.name, self.random = server, name, random
@@ -48,7 +49,7 @@ class Client:
         return reply
 
     def read(self, path, **body):
-        status, reply, _ = self._send(path, {"project": PROJECT, **body})
+        status, reply, _ = self._send(path, {"project": self.project, **body})
         assert status == 200, reply
         return reply
 
@@ -67,7 +68,7 @@ class Client:
             time.sleep(0.1)
 
     def events(self, session):
-        return self.server.ask("/v1/sessions/read", session=session, limit=2000)["events"]
+        return self.server.rest().post("/v1/sessions/read", project=self.project, session=session, limit=2000)["events"]
 
 
 class Sender(Client):
@@ -83,7 +84,7 @@ class Sender(Client):
         session = f"{self.name}-{len(self.sent) // 400}"
         marks = [self.mark() for _ in range(self.random.choice([1, 1, 5, 30]))]
         events = [
-            {"id": mark, "project": PROJECT, "session": session, "kind": kind, "text": self.prose(mark, 20)}
+            {"id": mark, "project": self.project, "session": session, "kind": kind, "text": self.prose(mark, 20)}
             for mark in marks
             for kind in self.random.choices(["prompt", "reply", "tool"])
         ]
@@ -101,6 +102,12 @@ class Sender(Client):
             list(self.sent),
         )
         same("indexed events", [each["id"] for session in sessions for each in self.events(session)], list(self.sent))
+
+
+class BlogSender(Sender):
+    """The same in another project, whose writes may overtake those of the first."""
+
+    project = "blog"
 
 
 class Agent(Client):

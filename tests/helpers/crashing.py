@@ -20,9 +20,9 @@ from afterword.model.memory import PERSON
 from afterword.projects.checkout import examine_folder
 from afterword.projects.registry import ensure_project
 
-from tests.helpers.crash_clients import PROJECT, Agent, Curator, Editor, Sender, Worker, same
+from tests.helpers.crash_clients import PROJECT, Agent, BlogSender, Curator, Editor, Sender, Worker, same
 from tests.helpers.inside import Inside
-from tests.helpers.machine import Rest, eventually, git
+from tests.helpers.machine import Machine, Rest, eventually, git
 
 # `afterword serve`, with short segments and its clock put forward, so that roll-over and retention come soon.
 _SERVE = """
@@ -147,11 +147,15 @@ class Server:
 class Load:
     """All the clients, and the checks."""
 
-    def __init__(self, server, seed):
-        self.server, self.counts = server, Counter()
+    def __init__(self, server, seed, second=None):
+        """`second` is another server on the same database."""
+        self.server, self.second, self.counts = server, second, Counter()
         kinds = {"ann": Sender, "bo": Sender, "cy": Curator, "di": Curator, "ed": Worker, "hal": Agent}
         kinds |= {} if server.database else {"ida": Editor}
         self.clients = [kind(server, name, random.Random(f"{seed} {name}")) for name, kind in kinds.items()]
+        if second:
+            kinds = {"kit": Sender, "lu": BlogSender, "max": Curator}
+            self.clients += [kind(second, name, random.Random(f"{seed} {name}")) for name, kind in kinds.items()]
         # It is at work only while no server runs.
         self.other_agent = Agent(server, "jo", random.Random(seed), starts=False)
         self.agents = [self.other_agent, *(each for each in self.clients if isinstance(each, Agent))]
@@ -166,7 +170,8 @@ class Load:
             try:
                 yield pool
             except BaseException:
-                self.server.is_given_up = True
+                for client in self.clients:
+                    client.server.is_given_up = True
                 raise
             finally:
                 self.rest()
@@ -183,6 +188,8 @@ class Load:
             eventually(self._has_heard_all_hooks, 20)
         eventually(self._has_taken_in_edits)
         same("warnings", server.settle(), [])
+        if self.second:
+            same("warnings", self.second.settle(), [])
         records = server.records()
         for client in (*self.clients, self.other_agent):
             client.check(records)
@@ -217,25 +224,39 @@ class Load:
 class Crashes:
     def __init__(self, machine, seed, database=None):
         self.server, self.random = Server(machine, database), random.Random(seed)
-        self.load, self.kills = Load(self.server, seed), Counter()
+        self.second = None
+        if database:
+            other = Machine(machine.folder / "second")
+            other.repo = machine.repo
+            self.second = Server(other, database)
+        self.load, self.kills = Load(self.server, seed, self.second), Counter()
         self._seconds_to_open = 0.1
 
     def __enter__(self):
         # While this is held, no hook starts a server that is not ours to kill.
         self._turn = try_lock(str(self.server.home), START_LOCK)
         self.server.start()
+        if self.second:
+            self.second.start()
         return self
 
     def __exit__(self, *error):
         self.server.kill()
+        if self.second and self.second.process:
+            self.second.kill()
         os.close(self._turn)
 
     def round(self, moment, again=None):
-        """A kill under load, perhaps another as it starts again, and then the checks."""
+        """A kill under load, perhaps another as it starts again, and then the checks.
+
+        On PostgreSQL, a second server goes on writing meanwhile. Half of the time it is then killed too.
+        """
         server = self.server
         with self.load.running() as pool:
             time.sleep(self.random.uniform(0.2, 1.2))
             self._kill(self._wait_for(moment, pool))
+            if self.second:
+                self._go_on_with_the_second()
             self.load.rest()
             if self.random.random() < 0.5:
                 self.load.other_agent.step()
@@ -244,7 +265,16 @@ class Crashes:
             if again:
                 self._kill_as_it_starts(again)
             self._seconds_to_open = server.start()
+            if self.second and self.second.process.poll() is not None:
+                self.second.start()
         self.load.check()
+
+    def _go_on_with_the_second(self):
+        time.sleep(self.random.uniform(0.1, 0.5))
+        if self.random.random() < 0.5:
+            self.load.counts["kills of the second server"] += self.second.kill()
+            self.second.hours_ahead = self.server.hours_ahead + _HOURS_A_ROUND
+            self.second.start()
 
     def _wait_for(self, moment, pool):
         """The moment that it turned out to be."""
@@ -267,6 +297,7 @@ class Crashes:
 
     def _kill_as_it_starts(self, moment):
         if moment == "rebuilding a lost index" and self.server.database:
+            self.second.kill()  # No server runs without an index.
             self.server.database[0].sql("DROP SCHEMA afterword_index CASCADE", self.server.database[1])
         elif moment == "rebuilding a lost index":
             for path in self.server.home.index.glob("index.db*"):

@@ -1,5 +1,6 @@
 """What earlier versions stored, which every later one must open. See fixtures/README.md."""
 
+import gzip
 import json
 import shutil
 from contextlib import closing
@@ -14,12 +15,15 @@ from afterword.admin.ops.backup import verify
 from afterword.model.access import Access, SignOut, User
 from afterword.model.audit import AuditQuery
 from afterword.model.board import Checkpoint, Lease, ReadReceipt, Routine, Signal, Task
+from afterword.model.memory import PERSON
 from afterword.model.opt_out import OptOut, Pause, opt_out_id
 from afterword.model.project import KnownCheckout
+from afterword.model.purge import Purge
 from afterword.model.sent_handoff import SentHandoff
 from afterword.model.session import Saving
 from afterword.model.sharing import MergeBase
 from afterword.redaction.cleaning import clean
+from afterword.sharing.ops import upstream
 from afterword.store import migrate, restore
 from afterword.store.protocol import Measure
 from afterword.store.sql.entries import Entry, Journaled
@@ -93,6 +97,35 @@ def test_an_earlier_format_is_raised_when_it_is_opened_so_that_its_release_refus
             assert connection.execute("SELECT format FROM afterword.head").fetchone() == (2,)
     else:
         assert home.format.read_text() == "2\n"
+
+
+def test_a_database_that_format_1_wrote_is_upgraded_and_its_cursors_lose_nothing(postgres, tmp_path):
+    dump = gzip.decompress((FIXTURES / "format-1-postgres/dump.sql.gz").read_bytes()).decode()
+    cursors = json.loads((FIXTURES / "format-1-postgres/cursors.json").read_text())
+    postgres.sql(dump, url := postgres.database())
+
+    with closing(store := (inside := Inside(tmp_path, database_url=url)).store):
+        assert store.verify().problems == []
+        assert_memories(store)
+        assert_sessions(store)
+        assert_team(store)
+        assert_board(store)
+
+        added = inside.remember("Again: narwhal-tusk.", project="shop")
+        assert added.text == "Again: [purged]."
+        # A stream goes on where it was.
+        streamed = store.changes(cursors["stream"], 10)
+        assert [each.cursor.partition("-")[0] for each in streamed[:-1]] == ["92", "93"]
+        assert streamed[-1].record == added
+        # A relay is given everything once more, and what it sends again is not stored twice.
+        reply = inside.do(upstream.sync, project=added.project, cursor=cursors["relay"], purges=purge_ids(store))
+        assert reply.is_anew and len(reply.events) == 13 and added.id in [each.memory.id for each in reply.memories]
+        assert store.commit(reply.events, PERSON) == 0
+        assert store.is_valid_cursor(reply.cursor)
+
+
+def purge_ids(store):
+    return [each.id for each in store.list_records(Purge)]
 
 
 def test_all_that_format_2_added_is_there(database_url, tmp_path):
