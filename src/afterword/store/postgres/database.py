@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import psycopg
 from psycopg import errors
@@ -13,7 +12,7 @@ from psycopg.types.numeric import Int8BinaryDumper
 
 from afterword.model.errors import Invalid, Unavailable
 from afterword.store.postgres.dialect import bind_values, first_value, translate
-from afterword.store.postgres.pipeline import Pipeline, PreparedNames
+from afterword.store.postgres.pipeline import Pipeline
 from afterword.store.postgres.pool import Connection, Pool
 from afterword.store.sql.database import Row, Values
 
@@ -72,11 +71,11 @@ class PgDatabase:
         # A wrong URL is reported here, and not in a pool's thread.
         self.connect().close()
         # Apart, so that those who wait for a lock cannot take the connections that its holder needs.
-        self._reads = Pool(self.connect, _READ_CONNECTIONS, self.label)
+        self._reads = Pool(self._connect_for_pipeline, _READ_CONNECTIONS, self.label)
         self._locks = Pool(self.connect, _LOCK_CONNECTIONS, self.label)
-        self._writes = Pool(self._connect_for_pipelines, _WRITE_CONNECTIONS, self.label)
+        self._writes = Pool(self._connect_for_writes, _WRITE_CONNECTIONS, self.label)
         self._others = Pool(self.connect, _OTHER_CONNECTIONS, self.label)
-        self._prepared: WeakKeyDictionary[Connection, PreparedNames] = WeakKeyDictionary()
+        self._pipelines: dict[Connection, Pipeline] = {}
 
     def connect(self, purpose: str = "") -> Connection:
         """Open a connection outside the pools. Its purpose is added to its `application_name`."""
@@ -92,10 +91,17 @@ class PgDatabase:
             connection.execute(_CONNECTION_SETUP)
         return connection
 
-    def _connect_for_pipelines(self) -> Connection:
+    def _connect_for_pipeline(self) -> Connection:
         connection = self.connect()
         # When psycopg drops the statements that it has prepared, it drops all others too.
         connection.prepare_threshold = None
+        for closed in [each for each in list(self._pipelines) if each.closed]:
+            self._pipelines.pop(closed, None)
+        self._pipelines[connection] = Pipeline(connection)
+        return connection
+
+    def _connect_for_writes(self) -> Connection:
+        connection = self._connect_for_pipeline()
         with self.translate_errors():
             connection.execute("SET plan_cache_mode = force_generic_plan")
         return connection
@@ -103,7 +109,9 @@ class PgDatabase:
     def read(self, sql: str, values: Values = (), *, planned_anew: bool = False) -> list[Row]:
         """Run a query on a pooled connection. With `planned_anew`, no prepared statement is used."""
         with self.translate_errors(), self._reads.connection() as connection:
-            return PgConnection(connection).execute(sql, values, prepare=not planned_anew).fetchall()
+            if planned_anew:
+                return PgConnection(connection).execute(sql, values, prepare=False).fetchall()
+            return self._pipelines[connection].read(sql, values)
 
     @contextmanager
     def transaction(self) -> Iterator["PgConnection"]:
@@ -115,7 +123,7 @@ class PgDatabase:
     def pipeline(self) -> Iterator[Pipeline]:
         """Lend a connection for writing. What is queued is sent at the end, and after an error rolled back."""
         with self.translate_errors(), self._writes.connection() as connection:
-            pipeline = Pipeline(connection, self._prepared.setdefault(connection, {}))
+            pipeline = self._pipelines[connection]
             try:
                 yield pipeline
                 pipeline.send()

@@ -8,6 +8,8 @@ from typing import Any
 
 from afterword.store.sql.database import Row, Values
 
+_PLAIN_TYPES = frozenset([int, float, bool, bytes, type(None)])
+
 
 @lru_cache(maxsize=1024)
 def translate(sql: str) -> tuple[str, tuple[str, ...]]:
@@ -28,16 +30,19 @@ def translate(sql: str) -> tuple[str, tuple[str, ...]]:
 
 def bind_values(values: Values, names: tuple[str, ...]) -> list[Any]:
     """Return a statement's values in order, as PostgreSQL can take them."""
-    return [_adapt_value(each) for each in ([values[name] for name in names] if isinstance(values, dict) else values)]
+    ordered = [values[name] for name in names] if isinstance(values, dict) else values
+    return [each if type(each) in _PLAIN_TYPES else _adapt_value(each) for each in ordered]
 
 
 def _adapt_value(value: Any) -> Any:
+    if type(value) is str:  # PostgreSQL's texts cannot hold it.
+        return value.replace("\0", "\ufffd")
     if isinstance(value, Enum):
         return value.value
-    if isinstance(value, str):  # PostgreSQL's texts cannot hold it.
-        return value.replace("\0", "\ufffd")
     if isinstance(value, list) and value and isinstance(value[0], str):
         return list(map(_adapt_value, value))
+    if isinstance(value, list):  # Psycopg would give all lists of numbers the type that fitted a connection's first.
+        return "{" + ",".join(map(str, value)) + "}"
     return value
 
 

@@ -19,7 +19,6 @@ from afterword.store.sql.database import Row, Values
 _MAX_QUEUED = 2000
 # A statement's text, and the types of its parameters.
 _Signature = tuple[str, tuple[int, ...]]
-PreparedNames = dict[_Signature, bytes]
 
 
 class Result:
@@ -54,10 +53,10 @@ class Pipeline:
     So an error comes from a later call than the one that caused it, and only the whole transaction can be rolled back.
     """
 
-    def __init__(self, connection: Connection, prepared: PreparedNames) -> None:
-        """Take a connection, and the names of the statements that pipelines have prepared on it."""
+    def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._prepared = prepared
+        # The names of the statements that it has prepared.
+        self._prepared: dict[_Signature, bytes] = {}
         self._transformer = Transformer(connection)
         self._queue: list[_Statement] = []
         self._read_ahead: dict[str, Result] = {}
@@ -123,7 +122,7 @@ class Pipeline:
         """Run the statements, and fill in their results. Return the first failure, after which none has run."""
         pgconn = self._connection.pgconn
         pgconn.enter_pipeline_mode()
-        new_names: PreparedNames = {}
+        new_names: dict[_Signature, bytes] = {}
         # What each reply is for: a statement that is being prepared, or one that is being run.
         awaited: list[_Signature | Result] = []
         for signature, values, formats, result in queue:
@@ -141,6 +140,7 @@ class Pipeline:
         failure = None
         for each in awaited:
             reply = self._next_reply()
+            pgconn.get_result()  # The None that ends each statement's reply.
             if reply.status == ExecStatus.FATAL_ERROR:
                 failure = failure or reply
             elif failure:
@@ -155,13 +155,11 @@ class Pipeline:
 
     def _next_reply(self) -> PGresult:
         pgconn = self._connection.pgconn
-        # Libpq puts one None between two statements' replies.
-        for _ in range(2):
-            while pgconn.is_busy():
-                self._wait(select.POLLIN)
-            if (reply := pgconn.get_result()) is not None:
-                return reply
-        raise errors.OperationalError("the connection was lost")
+        while pgconn.is_busy():
+            self._wait(select.POLLIN)
+        if (reply := pgconn.get_result()) is None:
+            raise errors.OperationalError("the connection was lost")
+        return reply
 
     def _wait(self, events: int) -> None:
         """Wait until the socket is ready, and take in what has come."""
@@ -174,4 +172,6 @@ class Pipeline:
         if not reply.ntuples:
             return []
         self._transformer.set_pgresult(reply)
-        return self._transformer.load_rows(0, reply.ntuples, tuple)
+        rows = self._transformer.load_rows(0, reply.ntuples, tuple)
+        reply.clear()  # The transformer would keep it until the next.
+        return rows
