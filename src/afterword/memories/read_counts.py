@@ -1,6 +1,6 @@
 """Counts reads of memories, and commits repeated ones in batches.
 
-Each commit takes the store's write lock, and ends its project's cached searches.
+Each commit takes its project's write lock, and ends that project's cached searches.
 """
 
 import threading
