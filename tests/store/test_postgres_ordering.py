@@ -146,6 +146,17 @@ def test_a_write_that_waits_for_one_of_its_projects_does_not_keep_the_other(pair
         assert both.result() == 2
 
 
+def test_counting_a_read_in_a_locked_project_holds_up_none_in_another(pair, empty_store, blocked):
+    server = pair[0]
+    stuck, free = (server.remember("The walrus audits sums.", project=name) for name in ("shop", "blog"))
+
+    with locked(empty_store, stuck.project):
+        waiting = blocked(server.store.commit, [Use(stuck.id)], PERSON)
+        assert server.store.commit([Use(free.id)], PERSON) == 1
+
+    assert waiting.result() == 1
+
+
 def test_a_crowd_at_a_locked_project_leaves_threads_and_connections_to_the_others(hosted, empty_store, monkeypatch):
     server = hosted[0]
     shop, _ = start_projects(server, "shop", "blog")

@@ -25,17 +25,18 @@ _FREE_TOKENS = "SELECT token FROM unnest(?::bigint[]) AS token WHERE pg_try_advi
 
 
 class _Holder(threading.local):
-    """The connection and the token of one thread's locks."""
+    """The connection, the token and the names of one thread's locks."""
 
     db: PgConnection | None = None
     token: int | None = None
+    names: frozenset[str] = frozenset()
 
 
 class _Gate:
     """Where this process's threads queue for one name. Only the first of them waits at the database."""
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()
+        self.lock = threading.Lock()
         self.times_passed = 0
 
 
@@ -60,9 +61,15 @@ class AdvisoryLocks:
     @contextmanager
     def hold(self, name: str) -> Iterator[None]:
         """Hold the lock of that name. Raise Unavailable if it stays taken."""
+        outer_names = self._holder.names
         with ExitStack() as stack:
-            self._stalls.retry([name], lambda: stack.enter_context(self._attempt(name)))
-            yield
+            if name not in outer_names:
+                self._stalls.retry([name], lambda: stack.enter_context(self._attempt(name)))
+            self._holder.names = outer_names | {name}
+            try:
+                yield
+            finally:
+                self._holder.names = outer_names
 
     @contextmanager
     def _attempt(self, name: str) -> Iterator[None]:

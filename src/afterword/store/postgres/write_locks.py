@@ -12,6 +12,7 @@ from afterword.model.snapshot import Snapshot
 from afterword.store.postgres.locks import WITH_TIMEOUT
 from afterword.store.postgres.pipeline import Pipeline, Result
 from afterword.store.purge.plan import project_of
+from afterword.store.sql.database import Database
 from afterword.store.sql.entries import PageChange
 from afterword.store.sql.project_rows import MERGED_PROJECTS
 from afterword.text.strings import slug
@@ -86,6 +87,13 @@ def named_locks(records: Iterable[object]) -> frozenset[WriteLock]:
             case Purge() | Snapshot():  # Each divides all writes into those before it and those after.
                 locks.add(WHOLE_STORE)
     return frozenset([*locks, *map(project_lock, projects)])
+
+
+def locks_of_used_memories(records: Iterable[object], database: Database) -> set[WriteLock]:
+    """Return the locks for the records that name a memory and not its project. `stored_locks` checks them later."""
+    memories = [record.memory for record in records if isinstance(record, Use | Repeat)]
+    rows = database.read("SELECT project FROM memories WHERE id IN ?", (memories,)) if memories else []
+    return {project_lock(project) for (project,) in rows}
 
 
 def stored_locks(records: Iterable[object], named: Iterable[WriteLock], db: Pipeline) -> set[WriteLock]:

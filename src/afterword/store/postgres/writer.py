@@ -30,6 +30,7 @@ from afterword.store.postgres.write_locks import (
     WHOLE_STORE,
     LockKind,
     WriteLock,
+    locks_of_used_memories,
     named_locks,
     shared,
     stored_locks,
@@ -91,7 +92,8 @@ class PgWriter:
         """Commit the records, with all that wait for the same locks. `rights` are those that allowed them."""
         if not records:
             return 0
-        locks = named_locks(map(_unwrapped, records))
+        unwrapped = [_unwrapped(record) for record in records]
+        locks = named_locks(unwrapped) | locks_of_used_memories(unwrapped, self._database)
         with self._queues_lock:
             if self._queues:
                 self._contended_until = time.monotonic() + CONTENDED_SECONDS
@@ -112,7 +114,7 @@ class PgWriter:
 
     def is_stalled(self, lock: WriteLock) -> bool:
         """Return whether the lock stays taken. Unless that is known already, wait for it for one attempt."""
-        if self.stalls.is_stalled(lock):
+        if self.stalls.is_stalled(lock) or self.stalls.is_stalled(_STORE_IN_USE):
             return True
         try:
             with self._attempt([lock], lambda *_: ()):
