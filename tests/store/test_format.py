@@ -18,7 +18,6 @@ from afterword.model.board import Checkpoint, Lease, ReadReceipt, Routine, Signa
 from afterword.model.memory import PERSON
 from afterword.model.opt_out import OptOut, Pause, opt_out_id
 from afterword.model.project import KnownCheckout
-from afterword.model.purge import Purge
 from afterword.model.sent_handoff import SentHandoff
 from afterword.model.session import Saving
 from afterword.model.sharing import MergeBase
@@ -118,14 +117,12 @@ def test_a_database_that_format_1_wrote_is_upgraded_and_its_cursors_lose_nothing
         assert [each.cursor.partition("-")[0] for each in streamed[:-1]] == ["92", "93"]
         assert streamed[-1].record == added
         # A relay is given everything once more, and what it sends again is not stored twice.
-        reply = inside.do(upstream.sync, project=added.project, cursor=cursors["relay"], purges=purge_ids(store))
+        request = {"project": added.project, "cursor": cursors["relay"]}
+        purges = [each.id for each in inside.do(upstream.sync, **request).purges]
+        reply = inside.do(upstream.sync, **request, purges=purges)
         assert reply.is_anew and len(reply.events) == 13 and added.id in [each.memory.id for each in reply.memories]
         assert store.commit(reply.events, PERSON) == 0
         assert store.is_valid_cursor(reply.cursor)
-
-
-def purge_ids(store):
-    return [each.id for each in store.list_records(Purge)]
 
 
 def test_all_that_format_2_added_is_there(database_url, tmp_path):
