@@ -15,6 +15,8 @@ from afterword.model.memory import AGENT, PERSON, Memory
 from afterword.purge.ops import purge
 from afterword.sessions.ops import timeline
 
+from tests.helpers.mcp_client import talk, text_of
+
 pytestmark = pytest.mark.contract
 
 
@@ -114,3 +116,13 @@ def test_what_a_user_may_not_see_is_no_candidate_and_hides_none(server):
     server.do(grants.access, project="secret", grants={"bob": "member"})
 
     assert ann.send("GET", "/v1/memories/z")[1]["id"] == "zone00000002"
+
+
+@pytest.mark.local_only
+def test_an_agents_tools_take_prefixes(machine):
+    id = machine.json("remember", "The shop sells tea.")["id"]
+
+    async def conversation(client):
+        assert "The shop sells tea." in await text_of(client, "read", id=id[:5])
+
+    talk(machine, conversation, over="http")
