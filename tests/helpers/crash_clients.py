@@ -8,6 +8,8 @@ import threading
 import time
 from collections import Counter
 
+from afterword.store.navigation.generated import text_without_links
+
 PROJECT = "shop"
 WORDS = ("export", "refund", "invoice", "walrus", "ledger", "quoting", "rounding", "cache", "deploy", "schema", "tax")
 _PATIENCE = 180
@@ -196,7 +198,7 @@ class Curator(Client):
             [(id, len(versions), *versions[-1]) for id, versions in self.versions.items()],
         )
         for page in {each["id"]: each for each in own}.values():
-            assert (self.server.home.wiki / page["path"]).read_text() == page["page"]
+            assert text_without_links((self.server.home.wiki / page["path"]).read_text()) == page["page"]
 
 
 class Editor(Client):

@@ -203,9 +203,10 @@ class Load:
         return all(len(agent.heard(events)) >= len(agent.said) for agent in self.agents)
 
     def _has_taken_in_edits(self):
-        """Only what has been journaled is committed."""
+        """Only what has been journaled is committed. A generated page that was written again may wait."""
         wiki = self.server.home.wiki
-        return (wiki / ".git/HEAD").exists() and not git(wiki, "--no-optional-locks", "status", "-s", "--", "*.md")
+        pages = ("*.md", ":!*/sessions/*", ":!*/episodes/*")
+        return (wiki / ".git/HEAD").exists() and not git(wiki, "--no-optional-locks", "status", "-s", "--", *pages)
 
     def _check_rebuilding(self):
         # A brief says how long ago things were, so a second try is fair if a minute has just passed.

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from afterword.model.episode_status import EpisodeStatus
-from afterword.text.markdown import wikilink_names
+from afterword.text.markdown import linked_page_ids, wikilink_names
 from afterword.text.strings import digest
 
 MAX_TEXT = 100_000
@@ -231,7 +231,7 @@ class Memory(Struct, frozen=True, kw_only=True):
         return digest(self.title, self.text, length=8)
 
     def all_links(self) -> list[Link]:
-        """Return the memory's links, with the [[wikilinks]] in its text."""
+        """Return the memory's links, with the [[wikilinks]] and the links to pages in its text."""
         written = (Link(LinkType.RELATES_TO, name) for names in self.link_names()[len(self.links) :] for name in names)
         return list(dict.fromkeys([*self.links, *written]))[:MAX_LINKS]
 
@@ -241,6 +241,7 @@ class Memory(Struct, frozen=True, kw_only=True):
         return [
             *((link.to,) for link in self.links),
             *((name, name.rpartition("/")[2].removesuffix(".md")) for name in written),
+            *((id,) for id in dict.fromkeys(linked_page_ids(self.text))),
         ]
 
     def as_it_was(self, then: "Memory") -> "Memory":

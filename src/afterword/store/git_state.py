@@ -49,17 +49,13 @@ class GitState:
 
     def unfinished_operation(self) -> GitOperation | None:
         """Return what the person has yet to finish. Git is run only if its index has changed."""
-        folder = self._git_folder()
+        folder = _git_folder(self._wiki)
         for name, operation in _OPERATIONS.items():
             if os.path.exists(f"{folder}/{name}"):
                 return operation
         if _first_line(folder / "HEAD").isalnum():  # A commit's hash, in place of `ref: BRANCH`.
             return _DETACHED
         return _UNMERGED if self._has_conflicts(folder) else None
-
-    def _git_folder(self) -> Path:
-        """Return `.git`, or the folder that it names if it is a file."""
-        return self._wiki / (_first_line(self._wiki / ".git").removeprefix("gitdir: ") or ".git")
 
     def _has_conflicts(self, folder: Path) -> bool:
         """Return whether the index has unmerged files, which is all that `git stash pop` leaves of its conflict."""
@@ -72,6 +68,17 @@ class GitState:
                 has_conflicts = False
             self._last_index = current, has_conflicts
         return has_conflicts
+
+
+def common_git_folder(wiki: Path) -> Path:
+    """Return the folder that holds the repository's settings. A linked worktree shares its main one's."""
+    folder = _git_folder(wiki)
+    return folder / _first_line(folder / "commondir")
+
+
+def _git_folder(wiki: Path) -> Path:
+    """Return `.git`, or the folder that it names if it is a file."""
+    return wiki / (_first_line(wiki / ".git").removeprefix("gitdir: ") or ".git")
 
 
 def _first_line(path: Path) -> str:

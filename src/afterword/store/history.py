@@ -4,10 +4,11 @@ import hashlib
 import os
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from contextlib import suppress
 from pathlib import Path
 
+from afterword.store.navigation.generated import is_index
 from afterword.support.files import signature
 from afterword.text.strings import counted
 
@@ -40,8 +41,8 @@ class History:
         self._wiki = wiki
         self._locks_at_start = {signature(str(lock)) for lock in self._locks()}
 
-    def changed(self) -> list[str]:
-        """Return the paths of uncommitted files, after creating or repairing the repository if need be."""
+    def repair(self) -> None:
+        """Create the repository if need be, and put right what a killed git has left."""
         self._remove_abandoned_locks()
         # It is the last thing that `init` makes, which may have been killed.
         if not (self._wiki / ".git/objects").exists() and not (self._wiki / ".git").is_file():
@@ -49,24 +50,33 @@ class History:
         if (index := self._wiki / ".git/index").exists() and not _is_intact(index.read_bytes()):
             index.unlink()
             self.git("reset", "--quiet")
+
+    def changed(self) -> list[str]:
+        """Return the paths of uncommitted files, after creating or repairing the repository if need be."""
+        self.repair()
         status = self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
         return [os.fsdecode(line[3:]) for line in status.split(b"\0")]
 
-    def commit(self, is_checked: Callable[[str], bool]) -> None:
-        """Commit the deleted pages, and the changed ones that `is_checked` vouches for."""
+    def commit(self, is_checked: Callable[[str], bool], may_wait: Set[str] = frozenset()) -> bool:
+        """Commit the deleted pages, and the changed ones that `is_checked` vouches for.
+
+        Return False, and commit nothing, if all of them `may_wait`.
+        """
         changed = self.changed()
         paths = [p for p in changed if p.lower().endswith(".md") and (is_checked(p) or not (self._wiki / p).exists())]
-        if not paths:
-            return
+        if may_wait >= set(paths):
+            return not paths
         listed = b"\0".join(map(os.fsencode, paths))
         self.git("update-index", "--add", "--remove", "-z", "--stdin", feed=listed)
         staged = set(map(os.fsdecode, self.git("diff", "--cached", "--name-only", "--no-renames", "-z").split(b"\0")))
         if ours := [path for path in paths if path in staged]:
             # What a person has staged is theirs to commit. Naming paths is slow, so it is done only then.
             only = ["--pathspec-from-file=-", "--pathspec-file-nul"] if staged - {"", *ours} else []
-            subject = ours[0] if len(ours) == 1 else counted(len(ours), "page")
+            pages = [path for path in ours if not is_index(path)] or ours
+            subject = pages[0] if len(pages) == 1 else counted(len(pages), "page")
             feed = b"\0".join(map(os.fsencode, ours))
             self.git("commit", "--quiet", "--message", f"Update {subject}", *only, feed=feed)
+        return True
 
     def _remove_abandoned_locks(self) -> None:
         for lock in self._locks():

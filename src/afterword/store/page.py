@@ -25,6 +25,7 @@ from afterword.model.memory import (
     Status,
     Trigger,
 )
+from afterword.store.navigation.generated import text_without_links
 from afterword.support.typed_values import BOOLEANS
 from afterword.text.conflict_markers import adds_markers
 from afterword.text.strings import headline
@@ -42,6 +43,7 @@ _OWN_KEY_TYPES: dict[str, Any] = {
     "max_length": Annotated[int, msgspec.Meta(ge=1)],
     "episode": EpisodeFacts,
 }
+_ALWAYS_WRITTEN = ("type", "id", "status", "origin")
 _EMPTY: tuple[object, ...] = ("", "null", "~", [], [""])
 # Reads every scalar as the text that was typed, so that `id: 0123` or `title: no` stays what it says.
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -51,7 +53,7 @@ _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 def render(memory: Memory) -> str:
     """Return a new page for the memory."""
     _check(memory, "")
-    return f"---\n{dump(_front_matter(memory))}---\n\n{memory.text}\n"
+    return f"---\n{dump(_front_matter(memory))}---\n\n{text_without_links(memory.text)}\n"
 
 
 def revise(page: str, old: Memory, new: Memory) -> str:
@@ -73,9 +75,9 @@ def revise(page: str, old: Memory, new: Memory) -> str:
             end = value.end_mark
             last = end.line + 1 if end.column > 0 else end.line
             lines[key.start_mark.line : last] = [dump({key.value: changed.pop(key.value)})]
-    if root is None:
-        changed = {"type": after["type"], "id": new.id, **changed}
-    text = body if new.text == old.text else f"\n{new.text}\n"
+    present = {key.value for key, _ in root.value} if root else set()
+    changed = {key: after[key] for key in _ALWAYS_WRITTEN if key not in present} | changed
+    text = body if new.text == old.text else f"\n{text_without_links(new.text)}\n"
     return f"---\n{''.join(lines)}{dump(changed)}---\n{text}"
 
 

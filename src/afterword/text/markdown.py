@@ -17,6 +17,8 @@ WIKILINK = re.compile(
     rf"(?<!\\)\[\[(?P<name>[^\[\]|#\n]{{1,{MAX_LINK_PART}}}?)(?P<heading>#[^\[\]|\n]{{0,{MAX_LINK_PART}}}?)?"
     rf"(?:(?P<bar>\\?\|)(?P<label>[^\[\]\n]{{0,{MAX_LINK_PART}}}))?\]\]"
 )
+# A relative link to a page whose file is named as Afterword names them.
+_PAGE_LINK = re.compile(r"\]\((?![a-z]+:)[^\s()]{0,500}-(?P<id>[0-9a-f]{12})\.md(?:#[^\s()]{0,200})?\)")
 _MAY_HAVE_CODE = re.compile(r"`|~~~|\t|    |<pre|<code")
 _LINE_END = re.compile(r"\r\n?|\n")
 # An escape, a code span, or backticks that open none.
@@ -105,6 +107,11 @@ def wikilink_names(text: str) -> list[str]:
     """Return what each [[wikilink]] outside code names."""
     links = WIKILINK.finditer(mask_code(text)) if "[[" in text else ()
     return [text[slice(*each.span("name"))].strip() for each in links]
+
+
+def linked_page_ids(text: str) -> list[str]:
+    """Return the id in the file name of each page that a markdown link outside code leads to."""
+    return [each["id"] for each in _PAGE_LINK.finditer(mask_code(text))] if ".md" in text and "](" in text else []
 
 
 def split_markdown(text: str, limit: int) -> Iterator[str]:

@@ -171,6 +171,7 @@ def upkeep(
     reads.commit_repeats(at_once=True)
     schedule.work(at_once=True)
     llm_jobs.work(at_once=True)
+    context.store.ingest_wiki_edits()
     return reporter.report(context)
 
 

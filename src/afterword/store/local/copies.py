@@ -9,6 +9,7 @@ from typing import NamedTuple
 from afterword.model.statement import jaccard
 from afterword.store import page as pages
 from afterword.store.local.folder import WikiFolder
+from afterword.store.navigation.generated import is_index
 from afterword.store.sql.system_queries import KnownFile
 from afterword.support.text_io import read_user_text
 from afterword.text.terms import content_terms
@@ -55,7 +56,8 @@ def find_copies(folder: WikiFolder, present: Collection[str], known: Mapping[str
     """Return the path of each copy, with that of its original. The order in which files came does not matter."""
     read = cache(lambda path: read_content(folder, path))
     copies = _copies_named_by_a_tool(present)
-    new = {path for path in present if path not in known and path not in copies and path.lower().endswith(".md")}
+    unknown = (path for path in present if path not in known and path not in copies)
+    new = {path for path in unknown if path.lower().endswith(".md") and not is_index(path)}
     if not new:
         return copies
 

@@ -13,6 +13,7 @@ from afterword.store import page as pages
 from afterword.store.front_matter import normalise
 from afterword.store.local.copies import find_copies, read_content
 from afterword.store.local.folder import MAX_PAGE_BYTES, WikiFolder
+from afterword.store.navigation.generated import INDEX, PERSONAL_INDEX, is_index, is_untouched, text_without_links
 from afterword.store.purge.returned_files import Returned, purge_returned_files
 from afterword.store.sql.entries import Journaled, PageChange, PageState, after_change, file_hash
 from afterword.store.sql.system_queries import KnownFile, SystemQueries
@@ -20,7 +21,7 @@ from afterword.support.text_io import read_user_text
 from afterword.text.conflict_markers import adds_markers, has_conflict_in_code, may_have_markers
 
 CONFLICT_SUFFIX = ".conflict.md"
-_RESERVED = ("index.md", "log.md")
+_RESERVED = (INDEX, PERSONAL_INDEX, "log.md")
 _BATCH_SIZE = 200
 _SET_ASIDE_PROBLEM = "It is Afterword's text for a page that you edited meanwhile. Merge it, and delete it."
 _COPY_PROBLEM = (
@@ -92,7 +93,9 @@ class EditScanner:
 
     def _is_as_expected(self, path: str, known: dict[str, KnownFile]) -> bool:
         try:
-            return path in known and self._folder.hash(path) == known[path].expected
+            if path not in known:
+                return is_index(path) and is_untouched(self._folder.read(path))
+            return self._folder.hash(path) == known[path].expected
         except OSError:
             return False
 
@@ -218,6 +221,6 @@ def _page_text(path: str, data: bytes) -> str:
     if len(data) > MAX_PAGE_BYTES:
         raise Invalid(f"It is larger than {MAX_PAGE_BYTES:,} bytes.")
     try:
-        return read_user_text(data).replace("\r\n", "\n").replace("\r", "\n")
+        return text_without_links(read_user_text(data).replace("\r\n", "\n").replace("\r", "\n"))
     except UnicodeError as error:
         raise Invalid("It is not saved as UTF-8.") from error

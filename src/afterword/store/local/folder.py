@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from afterword.store.navigation.generated import without_links
 from afterword.store.sql.entries import file_hash
 from afterword.support.files import write_atomically
 
@@ -53,9 +54,13 @@ class WikiFolder:
         return paths
 
     def read(self, path: str) -> bytes:
-        """Return a file's bytes, up to one more than the limit, which shows that the page is too large."""
+        """Return a file's bytes, up to one more than the limit, which shows that the page is too large.
+
+        Afterword's list of links is no part of a page, and is left out.
+        """
         with open(self._prefix + path, "rb") as file:
-            return file.read(MAX_PAGE_BYTES + 1)
+            data = file.read(MAX_PAGE_BYTES + 1)
+        return data if len(data) > MAX_PAGE_BYTES else without_links(data)
 
     def hash(self, path: str) -> str:
         """Return a file's hash, or an empty string if it is missing. It is read only if it may have changed."""

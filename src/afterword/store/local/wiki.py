@@ -9,6 +9,8 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from afterword.model import proposal
 from afterword.model.access import User
 from afterword.model.errors import Conflict, Invalid, Unavailable
@@ -19,6 +21,9 @@ from afterword.store.history import GitFailed, History
 from afterword.store.local.edits import CONFLICT_SUFFIX, EditScanner
 from afterword.store.local.folder import WikiFolder
 from afterword.store.local.pending_writes import combine
+from afterword.store.local.rewrites import Rewrites
+from afterword.store.navigation.generated import is_untouched
+from afterword.store.navigation.navigation import Navigation
 from afterword.store.protocol import ScopedStore, Version
 from afterword.store.purge.returned_files import Returned
 from afterword.store.sql.entries import Journaled, PageChange, PagesSynced, PageState, file_hash
@@ -65,6 +70,11 @@ class Wiki:
         self._scanner = EditScanner(self._folder, reader, self._journal_edits, write_lock, redact)
         self._history = History(root)
         self._git_state = GitState(root)
+        self._redact = redact
+        self._navigation = Navigation(
+            root, reader, self._history, write_lock, hashes_file.with_name("wiki-links"), has_personal_pages=True
+        )
+        self._rewrites = Rewrites()
         self._maintenance_lock = threading.RLock()
         # Memory id to the hash that this process last put on disk.
         self._written: dict[str, str] = {}
@@ -127,6 +137,7 @@ class Wiki:
         self._needs_commit = True
         if self._has_vanished() or self.unfinished_git_operation():
             return
+        self._rewrites.note(state)
         path = state.path
         found = self._folder.hash(path)
         # A power cut can leave an unsynced file empty.
@@ -166,7 +177,7 @@ class Wiki:
             self._in_round = True
             self._folder.changed.clear()
             try:
-                self._failure = self._bring_up_to_date()
+                self._failure = self._bring_up_to_date(may_wait=not force)
             finally:
                 self._in_round = False
             if is_due:
@@ -187,6 +198,8 @@ class Wiki:
             for old, new in self._reader.former_folders().items():
                 if (self._root / old).is_dir() and not (self._root / old).is_symlink():
                     self._catch_up()  # Or a page that is still to be synced would be written in its old place.
+                    self._navigation.indexes.remove(new)
+                    self._navigation.indexes.remove(old)
                     _move_contents(self._root / old, self._root / new)
                     self._catch_up()
 
@@ -214,13 +227,13 @@ class Wiki:
 
     def close(self, *, tidy: bool) -> None:
         try:
-            if tidy and self.is_behind:
+            if tidy and (self.is_behind or self._rewrites.paths):
                 self.maintain(force=True)
         finally:
             self._folder.save_hashes()
             self._folder.close()
 
-    def _bring_up_to_date(self) -> str:
+    def _bring_up_to_date(self, *, may_wait: bool) -> str:
         """Catch up and commit to git. Return what went wrong, or an empty string."""
         if self._has_vanished():
             return (
@@ -234,8 +247,10 @@ class Wiki:
             if self._waits_for_git:
                 self._waits_for_git = False
                 self.finish_moves()
-            if needed_commit or self._needs_commit:
-                self._commit_to_git()
+            self._check_git()
+            needed_commit |= self._navigation.update()
+            if needed_commit or self._needs_commit or self._rewrites.paths:
+                self._commit_to_git(may_wait=may_wait)
         except _GitBusy:
             return ""
         except Unavailable:
@@ -247,7 +262,7 @@ class Wiki:
             return f"The wiki could not be {what}: {error}. Nothing is lost, and it is tried again."
         return ""
 
-    def _commit_to_git(self) -> None:
+    def _commit_to_git(self, *, may_wait: bool) -> None:
         """Commit the pages whose files are as the journal has them, less those that must stay out of git."""
         # Once there are users, the repository is the team's.
         is_shared = bool(self._reader.list_records(User))
@@ -257,8 +272,19 @@ class Wiki:
             if not (file.redacted or (is_shared and file.is_personal))
         }
         self._check_git()
-        self._history.commit(lambda path: path in known and self._folder.hash(path) == known[path])
+        rewritten = self._rewrites.paths.copy()
+        waiting = self._rewrites.waiting() if may_wait else set()
+        if self._history.commit(lambda path: self._is_checked(path, known), waiting):
+            self._rewrites.note_commit(rewritten)
         self._check_git()  # So that the next write need not run git to learn of the new index.
+
+    def _is_checked(self, path: str, known: dict[str, str]) -> bool:
+        """Return whether a file may go into git: a page with the hash that `known` has, or an index without secrets."""
+        if path in known:
+            return self._folder.hash(path) == known[path]
+        index = self._navigation.indexes.committable(path)
+        text = index.decode(errors="replace")
+        return bool(index) and (is_untouched(index) or self._redact(text) == text)
 
     def _check_git(self) -> None:
         if self.unfinished_git_operation():
@@ -298,8 +324,13 @@ class Wiki:
     def _journal_edits(self, records: Sequence[Journaled]) -> None:
         self._check_git()  # It may have begun while the files were read.
         before = [self._reader.memory(each.id) for each in records if isinstance(each, PageChange)]
-        self._commit(records, PERSON)
+        self._commit([self._marked_if_put_back(each) for each in records], PERSON)
         self._before_edits += filter(None, before)
+        self._rewrites.paths -= {each.path for each in records if isinstance(each, PageChange)}
+
+    def _marked_if_put_back(self, record: Journaled) -> Journaled:
+        is_put_back = isinstance(record, PageChange) and self._rewrites.was_generated(record.found)
+        return replace(record, put_back=True) if is_put_back else record
 
     def _combine_what_was_set_aside(self) -> None:
         """Make each such write again on top of the person's edit. If the two clash, its file stays for them."""

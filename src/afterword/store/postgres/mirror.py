@@ -4,12 +4,14 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from afterword.model.purge import Purge
 from afterword.store.git_state import GitState
 from afterword.store.history import History
+from afterword.store.navigation.generated import is_index, is_untouched, without_links
+from afterword.store.navigation.navigation import Navigation
 from afterword.store.purge.wiki import restart_history
 from afterword.store.sql.entries import PageState, file_hash
 from afterword.store.sql.system_queries import SystemQueries
@@ -19,6 +21,7 @@ from afterword.text.strings import counted
 
 _RETRY_SECONDS = 10
 _RESCAN_SECONDS = 60
+_PURGES_MARK = ".git/afterword-purges"
 
 
 def mark_as_mirror(data_dir: DataDir) -> None:
@@ -37,6 +40,7 @@ class Mirror:
         self._root = data_dir.wiki
         self._reader = reader
         self._history = History(data_dir.wiki)
+        self._navigation = self._new_navigation()
         self._lock = threading.Lock()
         self._build = ""
         self._last_page_number = 0
@@ -70,11 +74,13 @@ class Mirror:
         return found
 
     def look_for_strays(self, *, at_once: bool) -> None:
-        """Note the files that are no memory's, such as a sync tool's copies."""
+        """Note the files that are no memory's, such as a sync tool's copies, and replace a deleted index."""
         with self._lock, suppress(OSError):
             if self._build and (at_once or time.monotonic() >= self._rescan_at):
                 self._rescan_at = time.monotonic() + _RESCAN_SECONDS
                 self._strays = sorted(self._files() - self._hashes.keys())
+                if not self.is_git_busy and self._navigation.update():
+                    self._history.commit(self._is_checked)
 
     def follow(self, *, at_once: bool) -> bool:
         """Write and commit the changed pages if a round is due, and return whether the mirror has caught up."""
@@ -104,6 +110,7 @@ class Mirror:
             mark_as_mirror(self._data_dir)
             self._last_page_number = 0
             self._paths, self._hashes = {}, {}
+            self._navigation = self._new_navigation()
             self._needs_commit = True
         uncommitted = set(self._history.changed()) if is_anew else set()
         horizon = self._horizon()
@@ -115,25 +122,36 @@ class Mirror:
             if path in uncommitted:
                 self._set_aside(path)
             self._remove(self._root / path)
+        purge_ids = " ".join(sorted(purge.id for purge in purges))
+        is_newly_purged = self._is_newly_purged(purge_ids)
+        for path in self._navigation.indexes.edited() if is_newly_purged else ():
+            self._set_aside(path)  # It may name what was purged, and so may its last commit.
+            self._remove(self._root / path)
+        self._needs_commit |= self._navigation.update()
         if self._needs_commit:
-            self._history.commit(lambda path: self._hash(path) == self._hashes.get(path))
-        self._restart_history_if_purged(purges)
+            self._history.commit(self._is_checked)
+        if is_newly_purged:
+            # The database no longer says which files were meant, so the whole history goes.
+            restart_history(self._root)
+            write_atomically(self._root / _PURGES_MARK, purge_ids.encode())
         self._build = build
         self._needs_commit = False
 
     def _files(self) -> set[str]:
-        return {str(path.relative_to(self._root)) for path in self._root.glob("[!.]*/**/*.md")}
+        paths = (str(path.relative_to(self._root)) for path in self._root.glob("[!.]*/**/*.md"))
+        return {path for path in paths if not is_index(path)}
 
-    def _restart_history_if_purged(self, purges: list[Purge]) -> None:
-        """Restart git's history after a new purge.
+    def _new_navigation(self) -> Navigation:
+        return Navigation(self._root, self._reader, self._history, nullcontext(), has_personal_pages=False)
 
-        The database no longer says which files were meant, so the whole history goes.
-        """
-        mark = self._root / ".git/afterword-purges"
-        ids = " ".join(sorted(purge.id for purge in purges))
-        if ids and (not mark.exists() or mark.read_text() != ids):
-            restart_history(self._root)
-            write_atomically(mark, ids.encode())
+    def _is_checked(self, path: str) -> bool:
+        """Return whether a file is as this mirror wrote it. Nothing else has been redacted."""
+        return self._hash(path) == self._hashes.get(path) or is_untouched(self._navigation.indexes.committable(path))
+
+    def _is_newly_purged(self, purge_ids: str) -> bool:
+        """Return whether there has been a purge since git's history was last restarted."""
+        mark = self._root / _PURGES_MARK
+        return bool(purge_ids) and (not mark.exists() or mark.read_text() != purge_ids)
 
     def _update_file(self, state: PageState, uncommitted: set[str]) -> None:
         """Write, move or remove one memory's file."""
@@ -166,6 +184,6 @@ class Mirror:
 
     def _hash(self, path: str) -> str:
         try:
-            return file_hash((self._root / path).read_bytes())
+            return file_hash(without_links((self._root / path).read_bytes()))
         except FileNotFoundError:
             return ""

@@ -21,6 +21,7 @@ from afterword.model.sharing import MergeBase, Sharing
 from afterword.model.telling import Part, Telling, Undelivered
 from afterword.model.versioned_record import VersionedRecord
 from afterword.redaction.eraser import Eraser
+from afterword.store.navigation.generated import is_index, is_untouched, with_checksum, without_link_lines
 from afterword.store.protocol import UpstreamRecord
 from afterword.store.purge.fingerprints import hardened
 from afterword.store.purge.records import erased, erased_file, erased_part
@@ -73,6 +74,8 @@ class PurgePlan:
         self._merged_into = reader.merged_projects()
         self._project = self._merged_into.get(purge.within, purge.within)
         self.memories = self._covered_memories()
+        if purge.what is not PurgeKind.SECRET:
+            self.memories |= self._episode_pages_elsewhere()
         # For what others wrote and share, out of which a member cannot take a common word.
         self._others_eraser = Eraser(list(filter(is_evident_secret, secrets))) if purge.only_own else self.eraser
         self._own_paths: set[str] = set()
@@ -87,6 +90,7 @@ class PurgePlan:
         self._changed_records: set[str] = set()
         is_project_wide = purge.what is not PurgeKind.SESSION and bool(self._project and reader.project(self._project))
         self._folder = reader.folder(self._project) if is_project_wide else None
+        self._former_folders = {old for old, new in reader.former_folders().items() if new == self._folder}
         self.traces = Traces()
         self.found: dict[str, set[str]] = defaultdict(set)
         # For the byte scan: the secrets, or phrases from what is taken out.
@@ -182,8 +186,17 @@ class PurgePlan:
 
     def purged_content(self, path: str, data: bytes) -> bytes:
         """Return a wiki file's content after the purge."""
-        is_erased = self.purge.what is PurgeKind.SECRET and self._covers(path)
-        return erased_file(path, data, self._eraser_for(path)) if is_erased else data
+        new = without_link_lines(path, data, self._takes_link)
+        if self.purge.what is PurgeKind.SECRET and self._covers(path):
+            new = erased_file(path, new, self._eraser_for(path))
+        # It must not look like a person's edit.
+        return with_checksum(new) if new != data and is_index(path) and is_untouched(data) else new
+
+    def _takes_link(self, target: str, line: str) -> bool:
+        """Return whether a generated link names a page that goes, or shows a secret that goes from that page."""
+        if self.purged_path(target) != target:
+            return True
+        return self._covers(target) and self._eraser_for(target).erase_text(line) != line
 
     def _without_quotes(self, telling: Telling, owner: str) -> Telling:
         """Return what an agent was told without what the purge takes from the things that it quotes."""
@@ -273,7 +286,9 @@ class PurgePlan:
         page = _CONFLICT.sub("", path)
         if page in self._spared_paths:
             return False
-        is_in_folder = not self._project or path.partition("/")[0] == self._folder
+        folder = path.partition("/")[0]
+        is_former_index = is_index(path) and folder in self._former_folders
+        is_in_folder = not self._project or folder == self._folder or is_former_index
         return page in self._paths or (is_in_folder and not self.purge.only_in)
 
     def _is_within(self, project: str) -> bool:
@@ -320,6 +335,12 @@ class PurgePlan:
         while derived := {id for id, origins in sources.items() if id not in covered and covered.intersection(origins)}:
             covered |= derived
         return covered
+
+    def _episode_pages_elsewhere(self) -> set[str]:
+        """Return the ids of the episodes' pages that quote a covered session, and were moved to another project."""
+        pages = (state.memory for _, state in self._reader.pages_after(0) if state.memory.episode)
+        own = (page for page in pages if self.purge.reaches(page.owner))
+        return {page.id for page in own if not self.memories.isdisjoint(page.derived_from)}
 
 
 class RepeatedPlan(PurgePlan):

@@ -46,6 +46,8 @@ class PageChange(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="pag
     deleted: bool = False
     # It was found in another data dir's wiki.
     by_hand: bool = False
+    # The file is one that Afterword generated earlier, and so no person's edit.
+    put_back: bool = False
     # Set if the change was made on another server. Otherwise it follows from the entry's actor and time.
     last_edit: Edit | UnsetType | None = UNSET
 
@@ -175,6 +177,8 @@ def _changed_memory(before: PageState | None, change: PageChange, at: datetime, 
 
 def _is_edit_by_hand(before: PageState | None, change: PageChange, memory: Memory, by: Actor) -> bool:
     is_new_page = before is None or before.page != change.page
+    if change.put_back:
+        return False
     if change.found:
         return is_new_page
     is_reworded = before is not None and (memory.title, memory.text) != (before.memory.title, before.memory.text)

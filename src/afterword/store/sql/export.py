@@ -128,4 +128,4 @@ def _portable_change(change: PageChange, current: Memory, path: str) -> PageChan
         page = pages.revise(page, then, replace(then, status=Status.ARCHIVED))
     by_hand = change.by_hand or bool(change.found)
     portable = PageChange(id=change.id, project=current.project, path=path.partition("/")[2], page=page)
-    return replace(portable, by_hand=by_hand, last_edit=change.last_edit)
+    return replace(portable, by_hand=by_hand, put_back=change.put_back, last_edit=change.last_edit)

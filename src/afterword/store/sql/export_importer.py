@@ -236,4 +236,4 @@ class ExportImporter:
             self._paths[change.id] = path
             self._taken_paths.add(path)
         imported = PageChange(id=change.id, project=change.project, path=self._paths[change.id], page=page)
-        return replace(imported, by_hand=change.by_hand, last_edit=change.last_edit)
+        return replace(imported, by_hand=change.by_hand, put_back=change.put_back, last_edit=change.last_edit)

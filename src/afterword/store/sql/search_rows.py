@@ -87,11 +87,12 @@ class SearchRows:
                 self._run(f"DELETE FROM {table} WHERE memory = ?", (memory.id,))
         if not passages.is_generated(memory):
             names = {memory.id, memory.title.lower(), PurePosixPath(memory.path).stem.lower()}
-            links = [(link.to.lower()[:MAX_KEY_CHARS], link.type, memory.id) for link in memory.all_links()]
             self._run_each(
                 "INSERT INTO names VALUES (?, ?, ?)",
                 [(memory.project, name[:MAX_KEY_CHARS], memory.id) for name in names],
             )
+        if memory.episode or not passages.is_generated(memory):
+            links = [(link.to.lower()[:MAX_KEY_CHARS], link.type, memory.id) for link in memory.all_links()]
             self._run_each("INSERT INTO links VALUES (?, ?, ?, ?)", [(memory.project, *link) for link in links])
 
     def _project_number(self, id: str) -> int:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from afterword.model.audit import AuditEntry, AuditQuery
-from afterword.model.memory import SUMMARY_TYPES, Memory, Origin
+from afterword.model.lookup_keys import OPEN_EPISODE
+from afterword.model.memory import SUMMARY_TYPES, Memory, MemoryType, Origin
 from afterword.model.session import Session
 from afterword.model.visibility import EVERYTHING
 from afterword.store.protocol import JobState, Measure, SessionTotals
@@ -27,6 +28,8 @@ CONTENTS = {
     "sessions": ("id", "project"),
     "cards": ("kind", "project", "id"),
 }
+# A file that holds a secret stays out of git, and its name may hold it too.
+_LISTABLE = "owner IN ('', :owner) AND expected != '' AND NOT redacted"
 
 
 class KnownFile(NamedTuple):
@@ -36,6 +39,15 @@ class KnownFile(NamedTuple):
     expected: str
     redacted: bool
     is_personal: bool
+
+
+class ProjectFolder(NamedTuple):
+    """A project with its folder in the wiki, and the number of its last changed memory."""
+
+    id: str
+    name: str
+    folder: str
+    last_memory: int
 
 
 class SystemQueries(Reader):
@@ -56,6 +68,43 @@ class SystemQueries(Reader):
 
     def folder(self, project: str) -> str:
         return self._column("SELECT folder FROM projects WHERE id = :project", project=project)[0]
+
+    def project_folders(self) -> list[ProjectFolder]:
+        sql = """SELECT id, name, folder, (SELECT coalesce(max(number), 0) FROM memories WHERE project = projects.id)
+                 FROM projects"""
+        return [ProjectFolder(*row) for row in self._rows(sql)]
+
+    def changed_memories(self, project: str, after: int) -> list[str]:
+        """Return the ids of the memories that changed after the one with this number."""
+        sql = "SELECT id FROM memories WHERE project = :project AND number > :after"
+        return self._column(sql, project=project, after=after)
+
+    def memories_linking_to(self, memory: str) -> list[str]:
+        """Return the ids of the memories in any project that link to this one by its id."""
+        sql = "SELECT memory FROM links WHERE project IN (SELECT id FROM projects) AND name = :id"
+        return self._column(sql, id=memory)
+
+    def newest_pages(self, project: str, owner: str, type: MemoryType, limit: int) -> list[Memory]:
+        """Return the live memories of a type that an index may list: shared ones, and those of `owner`."""
+        sql = f"""SELECT data FROM memories WHERE project = :project AND type = :type AND live = TRUE AND {_LISTABLE}
+                  ORDER BY created DESC, id DESC LIMIT :limit"""
+        return self._memories(sql, project=project, owner=owner, type=type, limit=limit)
+
+    def pinned_pages(self, project: str, owner: str, limit: int) -> list[Memory]:
+        """Return the pinned memories that an index may list, the newest first."""
+        sql = f"""SELECT data FROM memories WHERE project = :project AND pinned = TRUE AND live AND curated
+                  AND {_LISTABLE} ORDER BY +created DESC, id DESC LIMIT :limit"""
+        return self._memories(sql, project=project, owner=owner, limit=limit)
+
+    def open_episodes(self, project: str, owner: str, limit: int) -> list[Memory]:
+        """Return the pages of open episodes that an index may list, the last begun first."""
+        sql = f"""SELECT data FROM cues CROSS JOIN memories
+                  WHERE id = memory AND cue = :cue AND cues.project = :project AND {_LISTABLE}
+                  ORDER BY cues.created DESC, memory DESC LIMIT :limit"""
+        return self._memories(sql, project=project, owner=owner, cue=OPEN_EPISODE, limit=limit)
+
+    def _memories(self, sql: str, **values: object) -> list[Memory]:
+        return [decode_page(data).memory for data in self._column(sql, **values)]
 
     def project_in_folder(self, folder: str) -> str | None:
         sql = "SELECT id FROM projects WHERE folder = :folder OR name = :folder"
