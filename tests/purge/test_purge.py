@@ -159,7 +159,7 @@ def test_a_session_goes_with_what_came_of_it(inside):
     gone.fails("python3 tools/orca.py")
 
     assert holds(inside, b"narwhal", b"walrus", b"orca") == done.left == []
-    assert (done.traces.events, len(done.traces.memories)) == (4, 3)
+    assert (done.traces.events, len(done.traces.memories)) == (4, 4)
     assert {each.id for each in inside.store.sessions(kept.project, limit=9)} == {"first", "later", "last"}
     assert [each.session for each in inside.store.session(kept.project, "first").takers] == ["", "last"]
     assert "Finish the CSV export" in inside.brief() and inside.page(kept).exists()
@@ -586,7 +586,7 @@ def test_the_command_asks_reports_and_never_shows_the_secret(machine):
     planned = machine.run("purge", "secret", "--dry-run", input=typed).stdout
     done = machine.run("purge", "secret", "--yes", input=typed)
 
-    assert planned.startswith("It is in 1 memory, 1 wiki file, 1 git commit of shop.\n")
+    assert planned.startswith("It is in 1 memory, 2 wiki files, 1 git commit of shop.\n")
     assert done.returncode == 0 and "finds none of it" in done.stdout and "narwhal" not in planned + done.stdout
     assert machine.found("door") == ["The door opens with [purged]."]
     (machine.home.root / "stray.txt").write_text(SECRET)

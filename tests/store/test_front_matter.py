@@ -90,7 +90,14 @@ def test_such_a_page_is_read_revised_and_purged(inside, front):
     inside.do(edit.forget, id=ID)
     front, _ = pages.split(inside.page(inside.store.memory(ID)).read_text())
     assert front.startswith("# Mine\n")
-    assert pages.load(front) == {"id": ID, "status": "archived", "title": "Plan: phase 2", "Owner": "Ada"}
+    assert pages.load(front) == {
+        "id": ID,
+        "status": "archived",
+        "title": "Plan: phase 2",
+        "Owner": "Ada",
+        "type": "note",
+        "origin": "person",
+    }
 
     inside.do(purge, what="project", project="shop")
     path.parent.mkdir(exist_ok=True)

@@ -263,9 +263,7 @@ def test_a_purge_reaches_indexes_links_and_episodes_pages_with_their_history(ins
 
     assert b"quokka" not in inside.stored().lower() and inside.store.problems() == []
     assert "The till is blue." in links_in(inside.home.wiki / "till/index.md")
-    assert ("shop" in links_in(inside.home.wiki / "index.md")) == (
-        what != "project" and not (what == "session" and bool(inside.database_url))
-    )
+    assert ("shop" in links_in(inside.home.wiki / "index.md")) == (what != "project")
     assert_all_links_work(inside.home.wiki)
     assert not any(each.edited_by_hand for each in inside.learned("episode"))
 

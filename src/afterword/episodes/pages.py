@@ -168,11 +168,12 @@ class EpisodePages:
         for episode in sorted(episodes, key=lambda each: each.started):
             earlier = related.get(episode.id, [])
             fingerprint = _fingerprint(episode, earlier, events, remotes)
-            if progress.fingerprints.get(episode.id) == fingerprint:
+            # The totals change again once a session that goes on has paused.
+            if progress.fingerprints.get(episode.id) == fingerprint or not going_on.isdisjoint(episode.sessions):
                 continue
             if time.monotonic() >= deadline:
                 return False
-            if not going_on.isdisjoint(episode.sessions) or not (at_once or _has_paused(writer, project, episode)):
+            if not (at_once or _has_paused(writer, project, episode)):
                 is_finished = False
                 continue
             FOREGROUND.give_way()

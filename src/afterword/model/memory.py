@@ -33,7 +33,7 @@ class MemoryType(StrEnum):
 
 
 # Memories of these types are about a person, unless that person says otherwise.
-PERSONAL_TYPES = (MemoryType.PREFERENCE, MemoryType.SESSION)
+PERSONAL_TYPES = (MemoryType.PREFERENCE, MemoryType.SESSION, MemoryType.EPISODE)
 # Pages of these types sum up events. They claim nothing of their own.
 SUMMARY_TYPES = (MemoryType.SESSION, MemoryType.EPISODE)
 

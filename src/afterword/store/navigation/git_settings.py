@@ -9,6 +9,10 @@ from afterword.store.navigation.generated import INDEX, MERGE_DRIVER
 from afterword.support.files import write_atomically
 
 _DRIVER = "afterword-index"
+_EXCLUDE = "info/exclude"
+# It tells our lines from the person's.
+_COMMENT = "# Afterword: it names personal pages."
+_IGNORED = re.compile(rf"{_COMMENT}\n/(.*)\n")
 _PATTERN_SIGN = re.compile(r"[\\*?\[]")
 
 
@@ -19,7 +23,7 @@ class GitSettings:
         self._wiki, self._history = wiki, history
 
     def has_remote(self) -> bool:
-        return any(line.lstrip().startswith("[remote ") for line in self._lines("config"))
+        return '[remote "' in self._read("config")
 
     def is_tracked(self, path: str) -> bool:
         self._history.repair()
@@ -27,25 +31,32 @@ class GitSettings:
 
     def set_ignored(self, path: str, *, is_ignored: bool) -> None:
         """Keep a file out of `git add --all`, or stop doing so."""
-        self._set_line("info/exclude", "/" + _PATTERN_SIGN.sub(r"\\\g<0>", path), is_wanted=is_ignored)
+        pattern = _PATTERN_SIGN.sub(r"\\\g<0>", path)
+        self._set_lines(_EXCLUDE, f"{_COMMENT}\n/{pattern}\n", is_wanted=is_ignored)
+
+    def forget_missing(self) -> None:
+        """Stop ignoring the files that are gone, so that a purged project's name does not stay behind."""
+        for found in _IGNORED.finditer(self._read(_EXCLUDE)):
+            if not (self._wiki / re.sub(r"\\(.)", r"\1", found[1])).exists():
+                self._set_lines(_EXCLUDE, found[0], is_wanted=False)
 
     def keep_ours_in_merges(self) -> None:
         """Have git keep our side of an index, so that two machines' indexes never conflict. It is written again."""
-        if f'[merge "{_DRIVER}"]' not in self._lines("config"):
+        if f'[merge "{_DRIVER}"]' not in self._read("config"):
             self._history.repair()
             self._history.git("config", f"merge.{_DRIVER}.driver", MERGE_DRIVER)
-        self._set_line("info/attributes", f"{INDEX} merge={_DRIVER}", is_wanted=True)
+        self._set_lines("info/attributes", f"{INDEX} merge={_DRIVER}\n", is_wanted=True)
 
-    def _set_line(self, name: str, line: str, *, is_wanted: bool) -> None:
-        lines = self._lines(name)
-        if (line in lines) != is_wanted:
+    def _set_lines(self, name: str, lines: str, *, is_wanted: bool) -> None:
+        """Add the lines to one of git's files, or take them out of it."""
+        if (lines in self._read(name)) != is_wanted:
             self._history.repair()
-            lines = [*lines, line] if is_wanted else [each for each in lines if each != line]
-            text = "".join(f"{each}\n" for each in lines)
-            write_atomically(common_git_folder(self._wiki) / name, text.encode(errors="surrogateescape"))
+            old = self._read(name)
+            new = "\n".join([*old.splitlines(), lines]) if is_wanted else old.replace(lines, "")
+            write_atomically(common_git_folder(self._wiki) / name, new.encode(errors="surrogateescape"))
 
-    def _lines(self, name: str) -> list[str]:
+    def _read(self, name: str) -> str:
         try:
-            return (common_git_folder(self._wiki) / name).read_text("utf-8", "surrogateescape").splitlines()
+            return (common_git_folder(self._wiki) / name).read_text("utf-8", "surrogateescape")
         except (FileNotFoundError, NotADirectoryError):
-            return []
+            return ""

@@ -60,6 +60,7 @@ class Indexes:
         if self._made_from.get("") != (folders, is_private, self._signatures("")):
             scope = Scope.PERSONAL if folders and is_private and self._is_out_of_git(INDEX) else Scope.PROJECT
             has_changed |= self._write(INDEX, front_page(folders, scope) if folders else b"")
+            self._git.forget_missing()
             self._made_from[""] = folders, is_private, self._signatures("")
         return has_changed
 
