@@ -7,8 +7,6 @@ import string
 
 import pytest
 import re2
-from hypothesis import given
-from hypothesis import strategies as st
 from pathspec import GitIgnoreSpec
 
 from afterword.exclusions import output_filter, patterns
@@ -17,7 +15,6 @@ from afterword.redaction.rules import command_output, prose, unlabelled
 from afterword.redaction.rules.positions import RULES
 from afterword.redaction.rules.rule import EncodedText
 from afterword.redaction.rules.searches import SEARCHES
-from afterword.redaction.rules.words import Word
 from afterword.text import command_output as output_lines
 from afterword.text import dangerous_commands, strings, terms
 
@@ -63,9 +60,17 @@ def test_a_matcher_agrees_with_python(matcher):
     assert found == [text for text in texts if re.search(matcher.pattern, text)]
 
 
-@given(st.from_regex(unlabelled._TOO_PLAIN.pattern, fullmatch=True))
-def test_a_word_that_is_too_plain_is_no_secret(word):
-    assert not unlabelled._is_secret(f"'{word}'", Word(1, len(word) + 1, word))
+def test_a_word_that_is_too_plain_is_no_secret(monkeypatch):
+    pieces = [*string.ascii_letters, *"0123", *["otter", "Purple", "42", "qzx", "KJ"] * 5]
+    texts = [f"{before}{word}'" for word in joined(pieces, 1500, 14) for before in "':"]
+
+    def secrets():
+        return [text for text in texts if any(unlabelled.in_word(text, 1, len(text) - 1))]
+
+    found = secrets()
+    monkeypatch.setattr(unlabelled, "_is_too_plain", lambda *_: False)
+
+    assert found == secrets() != []
 
 
 def test_a_path_that_a_pattern_matches_has_its_literal():

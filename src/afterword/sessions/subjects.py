@@ -52,11 +52,15 @@ def _without_locations(request: str) -> str:
     """Return a request without what many share: a slash command, and the folders of the files that it names."""
     if command := _SLASH_COMMAND.match(request):
         request = request[command.end() :]
-    return _DOCUMENT_NAME.sub(r"\1", _FOLDERS.sub("", request))
+    # The patterns are slow, and most requests have neither.
+    if "/" in request:
+        request = _FOLDERS.sub("", request)
+    return _DOCUMENT_NAME.sub(r"\1", request) if ".md" in request else request
 
 
 def _may_name_a_subject(term: str) -> bool:
-    return len(term) > 1 and term not in _ROUTINE and not term.isdigit() and not _HIRAGANA.search(term)
+    is_grammar = not term.isascii() and _HIRAGANA.search(term)
+    return len(term) > 1 and term not in _ROUTINE and not term.isdigit() and not is_grammar
 
 
 def name_other_tickets(terms: Iterable[str], other_terms: Iterable[str]) -> bool:

@@ -4,6 +4,7 @@ Nearly all cues are English; other languages keep their order and text.
 """
 
 import re
+from functools import lru_cache
 
 from afterword.text.command_output import error_lines
 from afterword.text.lazy_regex import lazy_regex
@@ -263,7 +264,8 @@ def dead_ends(reply: str) -> list[str]:
     ]
 
 
-def _prose_sentences(reply: str) -> list[str]:
+@lru_cache(maxsize=4)  # Several rules read one reply in turn.
+def _prose_sentences(reply: str) -> tuple[str, ...]:
     """Return a reply's sentences, without code blocks, tables and list marks."""
     lines = (_LIST_MARK.sub("", line) for line in CODE_BLOCK.sub("", reply).splitlines() if not line.startswith("|"))
-    return sentences("\n".join(lines))
+    return tuple(sentences("\n".join(lines)))

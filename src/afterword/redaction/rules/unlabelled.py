@@ -30,8 +30,10 @@ _KEYED_PATH = lazy_regex(
 _QUERY_VALUE = lazy_regex(r"(?<=[?&;])(\w+)=([^&;\\]{24,})")
 # Most matches are these: a URL, a UUID, a path.
 _ORDINARY = lazy_regex(r"://|-[0-9a-f]{4}-[0-9a-f]{4}-|/[a-z.\-_]{3,}/[\w.\-]+[/.]|\d\dT\d\d:")
-# Without a sign, it takes ten characters and a digit to look like a password, or sixteen to look like a key.
-_TOO_PLAIN = lazy_regex(r"[A-Za-z0-9]{,9}|[A-Za-z]{,15}")
+# Without a sign, it takes ten characters and a digit to look like a password, or twenty to look like a key.
+_TOO_PLAIN = lazy_regex(r"[A-Za-z0-9]{,9}|[A-Za-z]{,19}")
+_WORD_BEFORE = lazy_regex(r"\w ")
+_WORD_AFTER = lazy_regex(r" \w")
 _MIN_KEY_CHARS = 20
 _MAX_KEY_CHARS = 300
 _MAX_MESSAGE_WORDS = 60
@@ -65,9 +67,7 @@ _NAMING = frozenset(
 
 def in_word(text: str, start: int, end: int) -> Iterator[Span]:
     """Yield the word in a span, or a field of it, if it is a key or a made-up password that no label calls an id."""
-    if not 8 <= end - start <= _MAX_KEY_CHARS or _TOO_PLAIN.fullmatch(text, start, end):
-        return
-    if _ORDINARY.search(text, start, end):
+    if not 8 <= end - start <= _MAX_KEY_CHARS or _is_too_plain(text, start, end) or _ORDINARY.search(text, start, end):
         return
     value = without_label(trim(text, start, end))
     if _is_secret(text, value):
@@ -108,7 +108,7 @@ def in_groups(text: str, start: int, end: int) -> Iterator[Span]:
 def _is_wallet_seed(text: str, start: int, end: int, words: list[str]) -> bool:
     """Return whether a run of lower-case words is a seed. Prose is full of such runs, so the quick tests come first."""
     # A seed has one of five lengths and stands apart, unlike a sentence in a language with long words.
-    if len(words) % 3 or re.search(r"\w \Z", text[max(0, start - 2) : start]) or re.match(r" \w", text[end : end + 2]):
+    if len(words) % 3 or _WORD_BEFORE.fullmatch(text, max(0, start - 2), start) or _WORD_AFTER.match(text, end):
         return False
     is_rare = 3 * sum(not is_common(word) for word in words) >= len(words)
     return is_rare and is_word_list(text[start:end], "")
@@ -148,8 +148,15 @@ def _is_offered(text: str, word: Word) -> bool:
     return bool(re.search(r"\b(?:try|it'?s|it is|enter|type|used|opens with|paste)[:,]? [\"']?\Z", before))
 
 
+def _is_too_plain(text: str, start: int, end: int) -> bool:
+    """Return whether a word's length and letters rule out a secret, which is far quicker to see than its shape."""
+    return bool(_TOO_PLAIN.fullmatch(text, start, end)) and text[start - 1] != ":"
+
+
 def _is_secret(text: str, value: Word) -> bool:
     """Return whether a word looks like a key or a made-up password, and nothing around it says otherwise."""
+    if _is_too_plain(text, value.start, value.end):
+        return False
     shape = shape_of(value.text) if len(value.text) >= 8 else Shape.NONE
     if shape is Shape.CERTAIN:
         is_secret = not re.search("%[23x]|&quot|\\A[@#]", value.text) and not _is_code(text, value)
