@@ -15,7 +15,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-# The server stores events at about the rate at which three workers read them.
+# The server could not store what more than these would read.
 MAX_WORKERS = 8
 _NICENESS = 10
 # By default the collector goes through a transcript's records again and again.
