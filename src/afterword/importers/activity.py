@@ -55,6 +55,9 @@ class ImportActivity:
 
     def end_workers(self, *, even_if_importing: bool = False) -> None:
         """End the worker processes that an interrupted import has left."""
-        if self._read_ahead and (even_if_importing or not self.is_importing):
-            with self._read_ahead_lock:
+        is_due = even_if_importing or not self.is_importing
+        if self._read_ahead and is_due and self._read_ahead_lock.acquire(blocking=False):
+            try:
                 self._read_ahead.close()
+            finally:
+                self._read_ahead_lock.release()
