@@ -240,7 +240,7 @@ def test_verify_finds_what_an_index_has_lost_and_reindex_mends_it(used):
         change_index(used, f"DELETE FROM {table}" if table != "memories" else "UPDATE memories SET id = id || 'x'")
     assert {each.partition(".")[0] for each in used.do(verify).problems} >= {
         "In the index, 4 of the events are missing",
-        "In the index, 2 of the memories are not in the journal",
+        "In the index, 3 of the memories are not in the journal",
         "In the index, 1 of the sessions are missing",
         "In the index, 2 of the cards are missing",
     }

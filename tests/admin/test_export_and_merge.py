@@ -127,7 +127,7 @@ def test_a_merge_doubles_nothing_and_is_finished_after_a_crash(inside, other, mo
         1,
     ]
     assert len({slot.slot for slot in inside.do(slots.list_slots, project="b").slots}) == 2
-    assert [path.name for path in inside.home.wiki.glob("[!.]*")] == ["b"]
+    assert sorted(path.name for path in inside.home.wiki.glob("[!.]*")) == ["b", "index.md"]
     carry(inside, other)
     assert other.store.project("a").name == "b"
 
@@ -171,7 +171,7 @@ def test_a_renamed_project_takes_its_folder_along_and_answers_to_both_names(insi
 
     inside.do(projects.rename_project, project="shop", name="Web Store")
 
-    assert sorted(path.name for path in inside.home.wiki.iterdir()) == [".git", "blog", "web-store"]
+    assert sorted(path.name for path in inside.home.wiki.iterdir()) == [".git", "blog", "index.md", "web-store"]
     assert (inside.home.wiki / "web-store/logo.png").exists()
     assert (
         inside.found("fast", project="shop") == inside.found("fast", project="Web Store") == inside.found("fast") != []
@@ -202,7 +202,7 @@ def test_a_merged_project_loses_nothing(inside, other):
     assert sorted(inside.found("by hand", project="blog")) == ["A walrus by hand.", "Another walrus by hand."]
     assert inside.found("narwhal", type="prompt") and "Ship it." in inside.brief(folder=elsewhere)
     assert inside.do(why.why_anything, id="1a2b3c4").memory.title == "Mend the narwhal feed"
-    assert sorted(path.name for path in inside.home.wiki.iterdir()) == [".git", "shop"]
+    assert sorted(path.name for path in inside.home.wiki.iterdir()) == [".git", "index.md", "shop"]
     merged = everything(inside, at := now())
     inside.store.reindex()
     assert (everything(inside, at), inside.store.problems()) == (merged, [])

@@ -169,7 +169,11 @@ def test_the_mirror_follows_edits_and_renames_in_git(mirrored):
     mirrored.do(projects.rename_project, project="shop", name="store")
     mirrored.rescan()
 
-    assert git(wiki, "ls-files").split() == [f"store/facts/the-port-is-5432-{memory.id}.md"]
+    assert git(wiki, "ls-files").split() == [
+        "index.md",
+        f"store/facts/the-port-is-5432-{memory.id}.md",
+        "store/index.md",
+    ]
     assert mirrored.page(mirrored.fresh(memory)).read_text().endswith("The port is 6543.\n")
     assert "+The port is 5432." in git(wiki, "log", "--patch")
     shutil.rmtree(wiki)

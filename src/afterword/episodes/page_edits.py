@@ -242,8 +242,8 @@ def _opening(text: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    """Return the text on one line, without the marks that quote it."""
-    return " ".join(word for word in text.split() if word != ">")
+    """Return the text on one line, without the marks that quote it or make it bold."""
+    return " ".join(word for word in text.replace("**", "").split() if word != ">")
 
 
 def _sections(page: Memory) -> dict[str, list[str]]:

@@ -23,7 +23,7 @@ from afterword.sessions.turns import Commit, PromptKind, Turn, UserMessage
 from afterword.text import prose
 from afterword.text.markdown import escape, link
 from afterword.text.quoting import excerpt, plain_lines
-from afterword.text.strings import clip, code, counted
+from afterword.text.strings import clip, code, counted, sentences
 
 MAX_FINDINGS, MAX_LISTED, MAX_COMMITS, MAX_FILES = 5, 5, 20, 20
 _MAX_GOAL_CHARS, _MAX_MESSAGE_CHARS, _MAX_OUTCOME_CHARS, _MAX_LAST_REPLY_CHARS = 600, 280, 800, 400
@@ -105,14 +105,15 @@ def _why(summary: Summary) -> Iterator[str]:
     """Yield the user's request. Where the work was given as a plan, its opening says why."""
     if summary.goal is None:
         return
+    request = _quote([clip(" ".join(plain_lines(summary.goal.text)), _MAX_GOAL_CHARS)])
     if summary.goal_kind is not PromptKind.MACHINE:
-        yield _quote([clip(summary.goal.text, _MAX_GOAL_CHARS)])
+        yield request
     elif _was_given_as_plan(summary) and summary.plan:
         yield "From the plan that the agent was given:"
-        yield _quote([text for text, _ in summary.plan.passages[:1]])
+        yield _quote([summary.plan.passages[0][0]])
     else:
         yield "Not typed by the user:"
-        yield _quote([clip(summary.goal.text, _MAX_GOAL_CHARS)])
+        yield request
 
 
 def _was_given_as_plan(summary: Summary) -> bool:
@@ -182,8 +183,9 @@ def tells_something(finding: Finding) -> bool:
 
 
 def lines_of(finding: Finding, whole_text: str) -> list[str]:
-    """Return a finding, which is on one line, with each list item on a line of its own as it was written."""
-    text = finding.text
+    """Return a finding with each list item on a line of its own, and without the step that it goes on to announce."""
+    *before, last = sentences(finding.text)
+    text = finding.text.removesuffix(last).rstrip() if before and prose.leads_up_to_a_call(last) else finding.text
     for line in plain_lines(whole_text):
         if _LIST_ITEM.match(line):
             text = text.replace(f" {line[:30]}", f"\n{line[:30]}", 1)

@@ -96,6 +96,7 @@ class ExportImporter:
             }
             for project in self._projects.values()
         }
+        self.counts["memories"] = 0
         entries = filter(None, map(self._parse_line, records))
         while batch := list(itertools.islice(entries, _BATCH_SIZE)):
             # Events go by themselves, since one that came here by another way is found out only by the commit.
@@ -104,7 +105,6 @@ class ExportImporter:
                 added = self._commit(part)
                 if is_event:
                     self.counts.update(events=added, known=len(part) - added)
-        self.counts["memories"] = len(self._paths)
 
     def _find_or_create_project(self, listed: ListedProject) -> str:
         """Return the id of the project here that is the same repository, creating one if there is none."""
@@ -234,6 +234,7 @@ class ExportImporter:
             else:
                 path = state.path
             self._paths[change.id] = path
+            self.counts["memories"] += 0 if memory.episode else 1
             self._taken_paths.add(path)
         imported = PageChange(id=change.id, project=change.project, path=self._paths[change.id], page=page)
         return replace(imported, by_hand=change.by_hand, put_back=change.put_back, last_edit=change.last_edit)
