@@ -52,11 +52,11 @@ def visit(browser):
     """Opens a browser of its own. At the end, none may have had an error, a dialog, or a request to another host."""
     contexts, faults = [], []
 
-    def note(message):
-        if message.type == "error" and not re.search("status of 40[0149]", message.text):
-            faults.append(message.text)
+    def visit(rest, route="", *, signed_in=True, expecting="status of 40[0149]"):
+        def note(message):
+            if message.type == "error" and not re.search(expecting, message.text):
+                faults.append(message.text)
 
-    def visit(rest, route="", *, signed_in=True):
         contexts.append(context := browser.new_context())
         # As on a page that came over plain HTTP from another host.
         context.add_init_script("delete Crypto.prototype.randomUUID; delete Navigator.prototype.clipboard")

@@ -258,22 +258,29 @@ def test_a_corrected_memory_names_both_people_and_its_title_can_be_put_right(vis
 
 def test_each_button_of_a_conflict_stands_with_the_memory_that_it_keeps(visit, user, project):
     mine = user()
-    other, this = (
-        mine.post("/v1/memories", project=project, text=f"Refunds take {days} days.", key="refunds", confidence=sure)
-        for days, sure in ((14, 0.9), (30, 0.5))
-    )
-    page = visit(mine, f"{project}/memories/{this['id']}")
+    page = visit(mine, f"{project}/memories")
+    for subject, group, button, expected in (
+        ("Refunds", "This memory", "Keep this memory", ["active", "superseded"]),
+        ("Payouts", "The other", "Keep the other", ["superseded", "active"]),
+        ("Returns", None, "Both hold", ["active", "active"]),
+    ):
+        other, this = (
+            mine.post(
+                "/v1/memories", project=project, text=f"{subject} take {days} days.", key=subject, confidence=sure
+            )
+            for days, sure in ((14, 0.9), (30, 0.5))
+        )
+        go(page, f"{project}/memories/{this['id']}")
+        expect(rival := region(page, "Text").get_by_role("link")).to_have_text(f"“{subject} take 14 days.”")
+        expect(rival).to_have_attribute("href", f"#/{project}/memories/{other['id']}")
+        expect(page.get_by_role("group", name="This memory")).to_contain_text("30 days")
+        expect(page.get_by_role("group", name="The other")).to_contain_text("14 days")
 
-    expect(region(page, "Text").get_by_role("link")).to_have_text("“Refunds take 14 days.”")
-    expect(region(page, "Text").get_by_role("link")).to_have_attribute("href", f"#/{project}/memories/{other['id']}")
-    expect(page.get_by_role("group", name="The other")).to_contain_text(re.compile("14 days.*Keep the other"))
-    expect(side := page.get_by_role("group", name="This memory")).to_contain_text("30 days")
-    press(side, "Keep this memory")
+        press(page.get_by_role("group", name=group) if group else page, button)
 
-    expect(side).to_have_count(0)
-    expect(page.locator("main")).to_be_focused()
-    statuses = [mine.send("GET", f"/v1/memories/{each['id']}")[1]["status"] for each in (this, other)]
-    assert statuses == ["active", "superseded"]
+        expect(region(page, "In conflict with")).to_have_count(0)
+        expect(page.locator("main")).to_be_focused()
+        assert [mine.send("GET", f"/v1/memories/{each['id']}")[1]["status"] for each in (this, other)] == expected
 
 
 def test_the_audit_log_is_filtered_paged_and_exported_whole(visit, owner, user, project):
