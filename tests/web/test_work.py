@@ -167,7 +167,7 @@ def test_the_timeline_and_a_search_lead_to_the_work(ann, visit):
     expect(page).to_have_url(re.compile("#/blog/episodes/"))
 
     go(page, "shop/search?q=why+lru_cache")
-    page.get_by_role("link", name=f"In {GOAL}").first.click()
+    page.get_by_role("link", name="Episode: Cache the prices").first.click()
     expect(page.locator(".wanted")).to_contain_text("only changes with a new deployment")
 
 

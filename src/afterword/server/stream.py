@@ -106,7 +106,8 @@ def _next_messages(store: ScopedStore, project: str, cursor: str) -> tuple[str, 
     messages = _encoded(store, project, changes)
     if project and not cursor and len(messages) < _BATCH_SIZE:
         # The latest changes may all be those of other projects.
-        past = store.past_changes(project, changes[0].time if changes else now(), _BATCH_SIZE - len(messages))
+        earliest = min((change.time for change in changes), default=now())
+        past = store.past_changes(project, earliest, _BATCH_SIZE - len(messages))
         messages = _encoded(store, project, past) + messages
     if times := [change.time for change in changes if change.affects_access]:
         messages.append(_server_sent_event(access_message(times[-1])))

@@ -3,8 +3,6 @@ import { useAction } from "./api.js"
 import { html, useLayoutEffect, useRef, useState } from "./dom.js"
 import { Failure } from "./parts.js"
 
-export { focusContent } from "./focus.js"
-
 /**
  * `request` makes the path and the body from the fields. What was typed stays until the server has taken it.
  * With `onCancel`, it is a form that opens and closes, and asks before it drops what was typed.

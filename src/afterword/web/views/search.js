@@ -4,7 +4,7 @@ import { html, useLayoutEffect, useRef } from "../dom.js"
 import { Attribution, Choice, Empty, eventLink, Loaded, Tag, Time, Warnings } from "../parts.js"
 import { usePermissions } from "../permissions.js"
 import { href, setOptions } from "../route.js"
-import { counted, period, STATUSES, TYPES, withoutEmphasis } from "../words.js"
+import { clip, counted, period, STATUSES, TYPES, withoutEmphasis } from "../words.js"
 
 const KINDS = ["prompt", "reply", "tool", "subagent", "plan", "summary", "commit", "error"]
 const NARROW = 736
@@ -80,7 +80,8 @@ function Results({ results, mode, agents }) {
 function Result({ result, agents }) {
   const { parts, via, matched = [] } = result.explanation
   const isEvent = KINDS.includes(result.type)
-  const isAttributed = usePermissions().isShared(result.project) || result.role || result.last_edit
+  const isShared = usePermissions().isShared(result.project)
+  const isAttributed = result.role || result.last_edit || (isShared && !isEvent)
   const opens = result.text.replace(/\s+/g, " ").includes(result.title.replace(/^\$ |…$/g, "").slice(0, 30))
   const text = result.type === "tool" ? result.text : withoutEmphasis(result.text)
   const most = Math.max(...Object.values(parts).map(Math.abs))
@@ -91,7 +92,7 @@ function Result({ result, agents }) {
     <div class="facts">
       <${Tag} is=${result.type} />${isAttributed ? html`<${Attribution} ...${result} scope=${isEvent ? "personal" : result.scope} />` : html`<${Time} at=${result.time} />`}
       ${result.agent && html`<span>${agents.labelOf(result.agent)}</span>`}
-      ${result.episode && html`<a href=${href("episodes", result.episode.id, { at: result.id })}>In ${result.episode.title}</a>`}
+      ${result.episode && html`<a href=${href("episodes", result.episode.id, { at: result.id })}>Episode: ${clip(result.episode.title, 50)}</a>`}
       <details class="score">
         <summary>score ${result.score.toFixed(2)}</summary>
         <table class="parts"><tbody>
@@ -113,8 +114,14 @@ function Result({ result, agents }) {
 function excerpt(text, words) {
   const first = Math.min(text.length, ...words.map((word) => text.indexOf(word)))
   const start = text.length > 320 && first > 160 && first < text.length ? text.indexOf(" ", first - 80) + 1 : 0
-  return `${start ? "…" : ""}${text.slice(start, start + 320)}${text.length > start + 320 ? "…" : ""}`
+  const isCut = text.length > start + 320
+  const shown = text.slice(start, start + 320)
+  return `${start ? "…" : ""}${isCut ? shown.replace(/\s\S{0,30}$/, "") : shown}${isCut ? "…" : ""}`
 }
 
-const marked = (text, words) =>
-  text.split(/([\p{L}\p{N}\p{M}]+)/u).map((part) => (words.includes(part) ? html`<mark>${part}</mark>` : part))
+/** The text with its `code` as code, and the words that matched marked. */
+function marked(text, words) {
+  const withMarks = (part) =>
+    part.split(/([\p{L}\p{N}\p{M}]+)/u).map((word) => (words.includes(word) ? html`<mark>${word}</mark>` : word))
+  return text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? html`<code>${withMarks(part)}</code>` : withMarks(part)))
+}
