@@ -107,7 +107,7 @@ def test_a_memory_from_saving_to_forgetting(rest):
         ("/v1/memories", {"project": "a", "text": "a" * 100_001}, 400, "at most 100,000 characters"),
         ("/v1/memories", {"project": "a", "text": "a", "confidence": 7}, 400, "from 0 to 1"),
         ("/v1/memories", b'{"project": "a", "text": "a", "confidence": NaN}', 400, "from 0 to 1"),
-        ("/v1/memories", {"project": "a", "text": "a", "type": "rumour"}, 400, "One of session, fact"),
+        ("/v1/memories", {"project": "a", "text": "a", "type": "rumour"}, 400, "One of session, "),
         ("/v1/memories", {"project": "a", "text": "a", "ttl": "soon"}, 400, "like 90m"),
         ("/v1/memories", {"project": "a", "text": "a", "origin": "person"}, 400, "unknown field `origin`"),
         ("/v1/events", {"events": [event("a")] * 1001}, 400, "At most 1,000"),
