@@ -20,7 +20,7 @@ from episodes import write_transcript
 
 from harness import known_words, scratch, table
 
-IDLE_SECONDS = 5
+IDLE_PERIODS, IDLE_SECONDS = 7, 3
 chance, vocabulary = random.Random(1), known_words()[:3000]
 
 
@@ -110,11 +110,13 @@ def measure(places, rounds):
     for place in places:
         place.settle()
     pids = [place.command("status")["pid"] for place in places]
-    time.sleep(IDLE_SECONDS)
-    before = list(map(cpu_seconds, pids))
-    time.sleep(IDLE_SECONDS)
-    for pid, used, own in zip(pids, before, samples, strict=True):
-        own["Idle CPU ms a second"].append((cpu_seconds(pid) - used) * 1000 / IDLE_SECONDS)
+    # In several periods, so that the median leaves out the work that was still to do, and the wiki's rescan.
+    for _ in range(IDLE_PERIODS):
+        before = list(map(cpu_seconds, pids))
+        time.sleep(IDLE_SECONDS)
+        for pid, used, own in zip(pids, before, samples, strict=True):
+            own["Idle CPU ms a second"].append((cpu_seconds(pid) - used) * 1000 / IDLE_SECONDS)
+    for pid, own in zip(pids, samples, strict=True):
         own["Memory MB"].append(resident_megabytes(pid))
     return samples
 
