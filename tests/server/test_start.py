@@ -20,6 +20,7 @@ from tests.helpers.machine import eventually
 
 NOT_BEFORE_THE_FIRST_REPLY = {
     *("asyncio", "uvicorn", "starlette", "httptools", "anyio", "httpx2", "mcp", "watchfiles", "psycopg"),
+    *("ssl", "pathspec"),
     *(f"afterword.server.{name}" for name in ("app", "operations", "listeners", "jobs")),
     *(f"afterword.learning.{name}" for name in ("learner", "consolidation", "llm")),
     *(f"afterword.agents.{name}" for name in ("opencode", "cline", "vibe", "hermes")),
@@ -120,3 +121,13 @@ def test_every_lazy_regular_expression_compiles():
 
     assert len(patterns) > 100
     assert all(isinstance(each.match.__self__, re.Pattern) for each in patterns)
+
+
+def test_status_as_json_imports_only_the_connected_agents(machine):
+    machine.hook("SessionStart", source="startup")
+    code = "import sys; from afterword.main import main\n"
+    code += "main(['status', '--json']); print(*sys.modules, file=sys.stderr)"
+    done = subprocess.run([sys.executable, "-c", code], env=machine.env, capture_output=True, text=True, check=True)
+
+    adapters = {f"afterword.agents.{name.replace('-', '_')}" for name in AGENTS}
+    assert adapters.intersection(done.stderr.split()) == {"afterword.agents.claude_code"}

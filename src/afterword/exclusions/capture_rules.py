@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -115,10 +115,6 @@ class CaptureRules:
 
     def __init__(self, folder: str, files: Sequence[tuple[str, RulesFile]]) -> None:
         self._folder = folder
-        self._files = [
-            (base, *_compile_patterns(rules.capture, rules.folder if isinstance(rules, _LocatedRulesFile) else base))
-            for base, rules in files
-        ] or [(folder, *_compile_patterns(_CaptureSection(), "/"))]
         self._rules_in = cache(rules_in)
         self._word_verdicts: dict[str, bool] = {}
         # The folders that have a rules file.
@@ -126,6 +122,14 @@ class CaptureRules:
         self.sources = list(files)
         self.has_files = bool(files)
         self.enabled = all(rules.capture.enabled for _, rules in files)
+
+    @cached_property
+    def _files(self) -> list[tuple[str, Patterns, Patterns | None]]:
+        """Each file's folder, what it excludes, and what it allows. Many callers never look at a path."""
+        return [
+            (base, *_compile_patterns(rules.capture, rules.folder if isinstance(rules, _LocatedRulesFile) else base))
+            for base, rules in self.sources
+        ] or [(self._folder, *_compile_patterns(_CaptureSection(), "/"))]
 
     def forbids(self, path: str) -> bool:
         """Return whether a file may not be captured.

@@ -5,10 +5,12 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING
 
 from afterword.text.strings import well_formed
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 MAX_ALTERNATIVES = 256
 _ALTERNATIVES = re.compile(r"\{([^{}]*,[^{}]*)\}")
@@ -67,6 +69,8 @@ class _Spec:
     """Compiled .gitignore lines, with a quick test that rules out most paths."""
 
     def __init__(self, lines: list[str]) -> None:
+        from pathspec import GitIgnoreSpec  # Slow to import, and a session can start without it.
+
         self.may_match = lru_cache(maxsize=2048)(self._may_match)
         # Python's engine can take years over `*a*a*a*a*a*a*a*a*b`, and no other thread runs meanwhile.
         if any(line.count("*") - line.count("**/") > 2 for line in lines):
@@ -92,9 +96,10 @@ def _longest_literal(line: str) -> str:
     return max(re.split(r"[*?/\s]", before_escapes), key=len)
 
 
-def _re2_spec(lines: list[str]) -> GitIgnoreSpec:
+def _re2_spec(lines: list[str]) -> "GitIgnoreSpec":
     """Return the lines compiled for RE2, which matches in linear time."""
     import re2
+    from pathspec import GitIgnoreSpec
 
     try:
         return GitIgnoreSpec.from_lines(lines, backend="re2")

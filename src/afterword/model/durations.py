@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from afterword.model.errors import Invalid
 from afterword.model.event import now
+from afterword.text.lazy_regex import lazy_regex
 from afterword.text.strings import clip
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -25,10 +26,10 @@ _MAX_SECONDS = 99_999 * WEEK
 # With three decimals, the point might be a thousands separator.
 _NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,2})?"
 _UNIT = rf"(?:{'|'.join(_UNITS)})(?![a-z])"
-_PART = re.compile(rf"({_NUMBER}) ?({_UNIT})", re.IGNORECASE | re.ASCII)
+_PART = lazy_regex(rf"({_NUMBER}) ?({_UNIT})", re.IGNORECASE | re.ASCII)
 # For finding a duration in a longer text, in lower case.
 PATTERN = rf"{_NUMBER} ?{_UNIT}(?:,? ?(?:and )?{_NUMBER} ?{_UNIT}){{0,6}}"
-_DURATION = re.compile(PATTERN, re.IGNORECASE | re.ASCII)
+_DURATION = lazy_regex(PATTERN, re.IGNORECASE | re.ASCII)
 _EXAMPLES = "Write it like 90m, 1h30m, 30d, 2w, 6mo or 1y."
 
 

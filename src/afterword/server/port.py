@@ -2,12 +2,15 @@
 
 import os
 import socket
-import ssl
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from afterword.model.errors import Invalid
 from afterword.server.services import Services
 from afterword.support.server_urls import is_loopback
+
+if TYPE_CHECKING:
+    import ssl
 
 
 def listen(services: Services) -> socket.socket:
@@ -42,11 +45,13 @@ def listen(services: Services) -> socket.socket:
     return sock
 
 
-def tls_context(services: Services) -> ssl.SSLContext | None:
+def tls_context(services: Services) -> "ssl.SSLContext | None":
     """Return the TLS context for the configured certificate, or None if there is none."""
     settings = services.settings
     if not (settings.tls_cert or settings.tls_key):
         return None
+    import ssl  # A session's start may be waiting, and few servers need it this early.
+
     # The key may be in the certificate's file.
     cert, key = (
         services.data_dir.root / Path(name).expanduser()

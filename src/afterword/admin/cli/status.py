@@ -3,7 +3,6 @@
 import shlex
 from typing import TypedDict
 
-from afterword.admin.llm_offer import describe_unused_llm
 from afterword.cli.arguments import JsonArguments
 from afterword.cli.client import call
 from afterword.cli.command import Commands
@@ -191,6 +190,8 @@ def _format_jobs(status: Status) -> list[str]:
 
 
 def _format_llm(status: Status) -> str:
+    from afterword.admin.llm_offer import describe_unused_llm
+
     line = f"off. {describe_unused_llm(find_data_dir())}".removesuffix(". ")
     if llm := status["llm"]:
         waiting = f"; {counted(llm['waiting'], 'session')} waiting" if llm["waiting"] else ""
