@@ -14,7 +14,11 @@ export function Editor({ memory, hasOwnTitle, onDone }) {
   const box = useRef()
   const titleRow = useRef()
   useLayoutEffect(() => titleRow.current?.querySelector("input").focus(), [isTitling])
-  useLayoutEffect(() => box.current.focus(), [])
+  useLayoutEffect(() => {
+    // A text that does not fit opens at its start.
+    if (box.current.scrollHeight > box.current.clientHeight) box.current.setSelectionRange(0, 0)
+    box.current.focus()
+  }, [])
 
   const keep = (next) => {
     setDraft(next)

@@ -33,7 +33,7 @@ function Source({ project, source, isWanted, may }) {
   const { event, session, kind, dismissed } = source
   const action = useAction()
   const item = useRef()
-  useLayoutEffect(() => void (isWanted && item.current.scrollIntoView({ block: "center" })), [isWanted])
+  useLayoutEffect(() => void (isWanted && item.current.scrollIntoView()), [isWanted])
   const named = { project: project.id, id: event }
   const dismiss = dismissed
     ? action.button("dismissals/undo", named)
