@@ -118,8 +118,9 @@ def test_each_part_shows_its_mark(inside):
 def test_the_record_takes_no_write_of_its_own(inside, monkeypatch):
     solve(inside)
     session = new_session(inside)
-    writes, commit = [], inside.store.commit
-    monkeypatch.setattr(inside.store, "commit", lambda records, by: writes.append(records) or commit(records, by))
+    store = inside.services.owners_store
+    writes, commit = [], store.commit
+    monkeypatch.setattr(store, "commit", lambda records, by: writes.append(records) or commit(records, by))
 
     session.start("resume")
     session.prompt(SYMPTOM)

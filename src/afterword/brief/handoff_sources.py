@@ -22,7 +22,7 @@ def with_sources(items: Sequence[Item], handoff: Handoff) -> list[Item]:
 
     def source_of(item: Item) -> Source:
         if item.heading == Heading.FINDINGS and item.event_id:
-            id, why = item.event_id, "It is among the most telling things that an agent said in the handoff's work."
+            id, why = item.event_id, "It ranked high among the work's findings, by substance and recency."
         elif item.heading == Heading.WRITTEN_PLAN and plan and not handoff.edits:
             id, why = plan.event, "It is from the last plan of the handoff's work."
         elif item.heading.startswith(Heading.LAST_WORDS) and not handoff.edits:
