@@ -14,7 +14,8 @@ from afterword.text.items import Item, Source
 
 def with_sources(items: Sequence[Item], handoff: Handoff) -> list[Item]:
     """Return a handoff's items, each with its source. What an agent said can be dismissed apart from the rest."""
-    sessions = tuple(handoff.sessions)
+    # An edited page may have words of sessions that the handoff is not made of.
+    sessions = tuple(handoff.episode.sessions if handoff.edits else handoff.sessions)
     whole = Source(PartKind.HANDOFF, HANDOFF_PREFIX + handoff.episode.id, handoff.why, sessions=sessions)
     replies = {line.event for line in handoff.conversation if line.event and line.speaker == AGENT}
     summary = handoff.summary

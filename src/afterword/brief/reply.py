@@ -22,6 +22,7 @@ class RecordedCall:
     context: Context
     # Unlike the context's store, it is not limited to an isolated agent's role.
     owners_store: ScopedStore
+    # The hook's own id for the call, which a copy in the spool has too.
     id: str
     kind: Kind
     project: str
