@@ -129,6 +129,30 @@ def test_a_start_that_got_no_answer_is_made_up_for_with_the_prompt(machine, mute
     assert "The walrus audits sums." in machine.hook("UserPromptSubmit", prompt="Hello")
 
 
+def test_an_event_is_kept_though_the_hooks_time_runs_out_before_the_spooler_has_started(machine):
+    code = """
+import os, time
+from afterword.hook import client, spawn
+
+def start_late(data_dir, *arguments, start=spawn.start_detached, **options):
+    while not os.path.exists(f"{data_dir}/go"):
+        time.sleep(0.02)
+    return start(data_dir, *arguments, **options)
+
+spawn.start_detached = start_late
+client.main()
+"""
+    payload = json.dumps({"session_id": "one", "cwd": str(machine.repo), "prompt": "Feed the walrus"})
+    command = [sys.executable, "-c", code, str(machine.home), "claude-code", "UserPromptSubmit"]
+    try:
+        subprocess.run(command, input=payload.encode(), env=machine.env, capture_output=True, check=True, timeout=60)
+    finally:
+        (machine.home.root / "go").touch()
+
+    eventually(lambda: machine.home.log.exists())
+    assert machine.found("walrus") == ["Feed the walrus"]
+
+
 def test_twelve_hooks_at_once_start_one_server(machine):
     with ThreadPoolExecutor(12) as pool:
         list(pool.map(lambda number: machine.hook("UserPromptSubmit", prompt=f"Task {number}"), range(12)))

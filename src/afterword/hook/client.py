@@ -15,6 +15,7 @@ DEADLINE = 2.0
 _SPOOL_SECONDS = 1.0
 # A longer path would not fit the line of fields.
 _MAX_FOLDER_BYTES = 1500
+_MAX_INHERITED_DESCRIPTORS = 1024
 _TURN_START_HOOKS = ("SessionStart", "UserPromptSubmit")
 _SESSION_VARIABLES = (b"AFTERWORD_CAPTURE", b"AFTERWORD_BRIEF", b"AFTERWORD_ROLE")
 
@@ -85,7 +86,7 @@ def _forward_payload(data_dir: str, agent: str, event: str) -> bytes:
         status, reply = 503, b""
     if status == 200:
         return reply
-    _spool(data_dir, call, payload)
+    _spool_in_a_child(data_dir, call, payload)
     return b""
 
 
@@ -109,6 +110,30 @@ def _environments(agent: str, event: str) -> list[dict[bytes, bytes]]:
     return [posix.environ]
 
 
+def _spool_in_a_child(data_dir: str, arguments: list[str], payload: bytes) -> None:
+    """Spool the payload in a forked process, and wait for that.
+
+    On a busy machine, starting the spooler can outlast the hook's deadline. The child has none, so the event is kept.
+    """
+    try:
+        child = posix.fork()
+    except OSError:
+        return _spool(data_dir, arguments, payload)
+    if child:
+        posix.waitpid(child, 0)
+        return None
+    try:
+        # The agent must neither wait for the child's copies of its pipes, nor end it along with the hook.
+        posix.setsid()
+        nowhere = posix.open("/dev/null", posix.O_RDWR)
+        for stream in (0, 1, 2):
+            posix.dup2(nowhere, stream)
+        posix.closerange(3, _MAX_INHERITED_DESCRIPTORS)
+        _spool(data_dir, arguments, payload)
+    finally:
+        posix._exit(0)
+
+
 def _spool(data_dir: str, arguments: list[str], payload: bytes) -> None:
     """Hand the payload to the full package, which redacts it. It goes by pipe: raw text never touches the disk."""
     from subprocess import DEVNULL, PIPE
@@ -121,4 +146,4 @@ def _spool(data_dir: str, arguments: list[str], payload: bytes) -> None:
     assert spooler.stdin and spooler.stdout
     spooler.stdin.write(payload)
     spooler.stdin.close()
-    spooler.stdout.read(1)  # It closes this once the event is on disk, and carries on alone if we run out of time.
+    spooler.stdout.read(1)  # It closes this once the event is on disk.
