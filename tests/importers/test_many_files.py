@@ -107,6 +107,7 @@ def test_workers_store_what_one_process_does_and_are_gone_afterwards(inside, tmp
 
     assert sorted(read_by_server) == ["agent-x.jsonl", "other.jsonl", "rollout-2-f.jsonl"]
     assert workers and all(each.returncode is not None for each in workers)
+    assert inside.services.imports.complete_before > inside.events("c")[-1].time
     assert "JSON of another kind" in outcomes[tmp_path / "history/other.jsonl"]["why_skipped"]
     assert [event.text for event in inside.events("c")] == ["Deploy it.", "Deployed to [private]."]
     assert [event.text for event in inside.events("f")] == ["Now test it"]

@@ -103,7 +103,7 @@ def test_a_line_with_two_sentences_is_noticed():
 
 
 def test_a_simple_word_has_the_terms_that_a_full_analysis_gives(monkeypatch):
-    words = joined([*"(\"'`*[)],.;:!?", "The", "cart", "Makefile", "Error", "42", "E"], 3000, 4)
+    words = joined([*"(\"'`*[)],.;:!?", "The", "cart", "Makefile", "Error", "42", "404", "E", "x"], 3000, 4)
     quick = [terms._analyse(word, is_query=False) for word in words]
 
     monkeypatch.setattr(terms, "_SIMPLE_WORD", re.compile("(?!)"))

@@ -35,8 +35,8 @@ _SEPARATOR = re.compile(r"[./:-]")
 _CASE_CHANGE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # Every name has one of these.
 _MAY_NAME = re.compile(r"[A-Z_/]|\w(?:[.-]+|::)\w")
-# One word of prose with its punctuation, which names nothing.
-_SIMPLE_WORD = re.compile(r"""[("'`*\[]*(?!Makefile|Dockerfile)([A-Z]?[a-z]+|[0-9]+)[)"'`*\],.;:!?]*""")
+# One word, number or hash with its punctuation, which names nothing.
+_SIMPLE_WORD = re.compile(r"""[("'`*\[]*(?!Makefile|Dockerfile)([a-z0-9]+|[A-Z][a-z0-9]*[a-z])[)"'`*\],.;:!?]*""")
 _VERSIONED = re.compile(r"([A-Za-z]{3,})\d{1,3}")  # OAuth2 is found by oauth.
 _LANGUAGES = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
 _LANGUAGE = re.compile(r"(?i)\b(?:c\+\+|[cf]#)(?!\w)")
