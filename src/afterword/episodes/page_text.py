@@ -28,7 +28,7 @@ from afterword.text.strings import clip, code, counted, sentences
 MAX_FINDINGS, MAX_LISTED, MAX_COMMITS, MAX_FILES = 5, 5, 20, 20
 _MAX_GOAL_CHARS, _MAX_MESSAGE_CHARS, _MAX_OUTCOME_CHARS, _MAX_LAST_REPLY_CHARS = 600, 280, 800, 400
 _MAX_COMMAND_CHARS = 120
-_MAX_COMPARED = 40
+_MAX_COMPARED = 20
 _MIN_WEIGHT = 2.5
 # A message with fewer terms mostly says to commit, to push or to go on.
 _MIN_TERMS = 5

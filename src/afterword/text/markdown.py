@@ -111,7 +111,7 @@ def wikilink_names(text: str) -> list[str]:
 
 def linked_page_ids(text: str) -> list[str]:
     """Return the id in the file name of each page that a markdown link outside code leads to."""
-    return [each["id"] for each in _PAGE_LINK.finditer(mask_code(text))] if ".md" in text and "](" in text else []
+    return [each["id"] for each in _PAGE_LINK.finditer(mask_code(text))] if _PAGE_LINK.search(text) else []
 
 
 def split_markdown(text: str, limit: int) -> Iterator[str]:

@@ -12,7 +12,7 @@ from afterword.memories.ops.edit import would_publish
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import SUMMARY_TYPES, Memory, Status
-from afterword.model.passages import is_generated
+from afterword.model.passages import is_generated, is_searched
 from afterword.model.snapshot import Snapshot
 from afterword.redaction.cleaning import clean
 from afterword.store.committing import commit_each
@@ -80,7 +80,8 @@ def _differences(context: Context, request: SnapshotRequest) -> Differences:
     for id, then in context.store.changed_since(request.name).items():
         if current := context.store.memory(id):
             is_as_it_was = then is not None and current.as_it_was(then) == current.revised()
-            if not is_as_it_was:
+            # An episode's generated page follows its events, and says nothing else.
+            if not is_as_it_was and (is_searched(current) or current.status is Status.ARCHIVED):
                 found.append(Difference(then, current))
     return Differences(sorted(found, key=lambda each: each.now.path))
 
