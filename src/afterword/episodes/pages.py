@@ -83,7 +83,8 @@ class EpisodePages:
         grouping = self._index.of(writer.store, project, now())
         if episode := grouping.holding(turn):
             related = related_episodes(each for each in grouping.episodes if not each.is_slight).get(episode.id, [])
-            retry_on_conflict(lambda: writer.update(episode, related, may_create=True))
+            with self._lock:
+                retry_on_conflict(lambda: writer.update(episode, related, may_create=True))
 
     def _update_all(self, deadline: float, *, at_once: bool) -> bool:
         """Update the pages in each project whose totals have changed. Return whether none is left to write."""

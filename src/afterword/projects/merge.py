@@ -51,7 +51,7 @@ def _revised_duplicates(
     slots = {each.slot.lower() for each in own if each.slot}
 
     def is_duplicate(memory: Memory) -> bool:
-        if memory.episode:  # Whoever writes episodes' pages retires those that are not needed.
+        if memory.episode:  # `EpisodePages` retires those that are not needed.
             return False
         if is_generated(memory) and (session := store.session(memory.project, memory.session or "")):
             return session.page_id != memory.id
