@@ -16,7 +16,7 @@ from afterword.access.ops import grants, users
 from afterword.access.tokens import find_token
 from afterword.board.ops import leases
 from afterword.learning.consolidation import consolidate
-from afterword.model.errors import Forbidden, Invalid, Unauthorized, Unavailable
+from afterword.model.errors import Conflict, Forbidden, Invalid, Unauthorized, Unavailable
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import PERSON, Actor, Origin, Use
 from afterword.model.passages import Tier
@@ -24,7 +24,7 @@ from afterword.model.project import Merger
 from afterword.model.session import Claim, Offer
 from afterword.model.snapshot import Snapshot
 from afterword.purge import ops as purge_ops
-from afterword.store.postgres import journal, stalls
+from afterword.store.postgres import journal, mixed_groups, stalls
 from afterword.store.postgres.write_locks import LockKind
 from afterword.store.sql.entries import Entry
 
@@ -373,15 +373,38 @@ def test_writes_to_several_projects_in_any_order_all_commit_and_replay_alike(pai
     assert pair[0].store.verify().problems == []
 
 
+@pytest.mark.parametrize("trouble", ["none", "a lock", "a refusal"])
+def test_events_for_several_projects_share_a_transaction_unless_one_is_in_trouble(
+    pair, open_write, pool, postgres, empty_store, monkeypatch, trouble
+):
+    monkeypatch.setattr(mixed_groups, "MAX_WAIT_SECONDS", 60)
+    server = pair[0]
+    first, *others = start_projects(server, "a", "b", "c")
+    pair[1].store.commit([event("hers", first, session="taken")], Actor("ada", Origin.PERSON))
+    troubled = event("mixed", first, session="taken" if trouble == "a refusal" else "one")
+
+    with locked(empty_store, first if trouble == "a lock" else "another"):
+        with open_write(server.store.commit, [event("earlier", others[0])], PERSON):
+            sent = [troubled, *(event("mixed", project) for project in others)]
+            writing = [pool.submit(server.store.commit, [each], PERSON) for each in sent]
+            eventually(lambda: len(server.store._writer._mixed_groups._next.commits) == len(sent))
+        assert [each.result() for each in writing[1:]] == [1, 1]
+
+    assert isinstance(writing[0].exception(), Conflict) if trouble == "a refusal" else writing[0].result() == 1
+    sql = "SELECT count(DISTINCT xmin::text) FROM afterword_index.events WHERE id = 'mixed'"
+    assert postgres.sql(sql, empty_store) == [({"none": 1, "a lock": 3, "a refusal": 2}[trouble],)]
+    assert server.store.verify().problems == []
+
+
 def test_a_commit_that_the_database_refuses_costs_nothing_of_its_group(pair, open_write, pool):
     server = pair[0]
     [shop] = start_projects(server, "shop")
     too_long = np.random.default_rng(1).bytes(4000).hex()
 
-    with open_write(say, server, "first"):
+    with open_write(say, server, *map(str, range(20)), session="batch"):
         group = [pool.submit(server.store.commit, [event(id, shop)], PERSON) for id in ("a", too_long, "b")]
         [queue] = server.store._writer._queues.values()
         eventually(lambda: len(queue._waiting) == len(group))
 
     assert isinstance(group[1].exception(), Invalid)
-    assert [group[0].result(), group[2].result(), server.store.session(shop, "one").events] == [1, 1, 3]
+    assert [group[0].result(), group[2].result(), server.store.session(shop, "one").events] == [1, 1, 2]

@@ -6,7 +6,7 @@ A commit of events takes two round trips. The first takes the locks and reads, a
 import logging
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import NamedTuple, cast
@@ -23,6 +23,7 @@ from afterword.store.postgres.catalog import NEW_VERSION, CachedCatalog, Catalog
 from afterword.store.postgres.database import PgDatabase
 from afterword.store.postgres.indexer import PgIndexer
 from afterword.store.postgres.locks import AdvisoryLocks
+from afterword.store.postgres.mixed_groups import MixedGroups
 from afterword.store.postgres.pipeline import Pipeline, Result
 from afterword.store.postgres.sequences import ROW_NUMBERS
 from afterword.store.postgres.stalls import Stalled, Stalls
@@ -32,10 +33,12 @@ from afterword.store.postgres.write_locks import (
     WriteLock,
     locks_of_used_memories,
     named_locks,
+    project_lock,
     shared,
     stored_locks,
 )
 from afterword.store.protocol import Record, ScopedStore
+from afterword.store.purge.plan import project_of
 from afterword.store.purge.tombstone_filter import TOMBSTONES, filter_purged
 from afterword.store.rights import Rights
 from afterword.store.sql.commit_indexing import index_commits
@@ -47,6 +50,10 @@ from afterword.store.sql.project_rows import MERGED_PROJECTS
 _HOLDING_SECONDS = 0.1
 # The same, if it takes them out of order. Its holder may then be waiting for this transaction.
 _OUT_OF_ORDER_SECONDS = 0.002
+# A commit of at most so many events may join those of other projects.
+_MAX_MIXED_EVENTS = 8
+# How long such a group waits for a lock, if it is for one project alone. For several, it hardly waits.
+_MIXED_SECONDS = 0.02
 _STORE_IN_USE = shared(LockKind.STORE)
 _AFTER_LOCKING = f"""SELECT {migrations.IS_CURRENT}, catalog, set_config('lock_timeout', ?, true),
                             ({ROW_NUMBERS.announce}) FROM head"""
@@ -77,6 +84,10 @@ class PgWriter:
         self.subject_locks = AdvisoryLocks(database, self.stalls)
         self._queues: WeakValueDictionary[frozenset[WriteLock], CommitQueue] = WeakValueDictionary()
         self._queues_lock = threading.Lock()
+        self._mixed_groups = MixedGroups(self._write_mixed_group)
+        # By lock, until when its commits stay out of mixed groups, having found it taken.
+        self._unmixed_until: dict[Hashable, float] = {}
+        self._commits_under_way = 0
         self._contended_until = 0.0
         # It is replaced with each commit that has added to the journal.
         self.last_commit = object()
@@ -94,15 +105,16 @@ class PgWriter:
             return 0
         unwrapped = [_unwrapped(record) for record in records]
         locks = named_locks(unwrapped) | locks_of_used_memories(unwrapped, self._database)
-        with self._queues_lock:
-            if self._queues:
-                self._contended_until = time.monotonic() + CONTENDED_SECONDS
-            if (queue := self._queues.get(locks)) is None:
-                queue = self._queues[locks] = CommitQueue(partial(self._write_group, locks), threading.RLock())
-        token = self.subject_locks.token
-        return self.stalls.retry(
-            {*locks, _STORE_IN_USE}, lambda: queue.submit(QueuedCommit(records, actor, token, rights))
-        )
+        new_commit = partial(QueuedCommit, records, actor, self.subject_locks.token, rights)
+        with self._counted():
+            if self._may_mix(records, locks) and self._mixed_groups.submit(commit := new_commit()):
+                if commit.error:
+                    raise commit.error
+                return len(commit.entries)
+            with self._queues_lock:
+                if (queue := self._queues.get(locks)) is None:
+                    queue = self._queues[locks] = CommitQueue(partial(self._write_group, locks), threading.RLock())
+            return self.stalls.retry({*locks, _STORE_IN_USE}, lambda: queue.submit(new_commit()))
 
     @contextmanager
     def transaction(self, *locks: WriteLock, find_locks: FindLocks = lambda *_: ()) -> Iterator[Transaction]:
@@ -123,6 +135,43 @@ class PgWriter:
             self.stalls.note_stalled(stalled.lock)
             return True
 
+    @contextmanager
+    def _counted(self) -> Iterator[None]:
+        """Count a commit as under way, and note if it is not the only one."""
+        with self._queues_lock:
+            if self._commits_under_way:
+                self._contended_until = time.monotonic() + CONTENDED_SECONDS
+            self._commits_under_way += 1
+        try:
+            yield
+        finally:
+            with self._queues_lock:
+                self._commits_under_way -= 1
+
+    def _may_mix(self, records: Sequence[Committable], locks: frozenset[WriteLock]) -> bool:
+        """Return whether the commit is a few events, whose locks are likely to be free."""
+        if len(records) > _MAX_MIXED_EVENTS or not all(isinstance(record, Event) for record in records):
+            return False
+        moment = time.monotonic()
+        return not any(
+            self._unmixed_until.get(lock, 0) > moment or self.stalls.is_stalled(lock)
+            for lock in (*locks, _STORE_IN_USE)
+        )
+
+    def _write_mixed_group(self, group: list[QueuedCommit]) -> bool:
+        """Give each commit its outcome, or return False if a lock was taken or one of them was refused."""
+        locks = frozenset(project_lock(project_of(record)) for commit in group for record in commit.records)
+        try:
+            self._write(locks, group, _MIXED_SECONDS if len(locks) == 1 else _OUT_OF_ORDER_SECONDS)
+        except Stalled as stalled:
+            self._unmixed_until[stalled.lock] = time.monotonic() + stalls.STALL_SECONDS
+            return False
+        except Exception as error:
+            if len(group) > 1 and not isinstance(error, Unavailable):
+                return False
+            self._fail(group, error)
+        return True
+
     def _write_group(self, locks: frozenset[WriteLock], group: list[QueuedCommit]) -> None:
         """Write the commits in one transaction, and acknowledge them. One bad commit costs only itself."""
         try:
@@ -132,13 +181,12 @@ class PgWriter:
                 for commit in group:
                     self._write_group(locks, [commit])
             else:
-                failure = self._explained(error)
-                for commit in group:
-                    commit.error = failure
+                self._fail(group, error)
         finally:
             acknowledge(group)
 
-    def _write(self, locks: frozenset[WriteLock], group: list[QueuedCommit]) -> None:
+    def _write(self, locks: frozenset[WriteLock], group: list[QueuedCommit], seconds: float | None = None) -> None:
+        """Write the commits in one transaction. With `seconds`, wait no longer than that for any lock."""
         records = [_unwrapped(record) for commit in group for record in commit.records]
         users = {shared(LockKind.USER, commit.rights.account.id) for commit in group if commit.rights}
 
@@ -149,7 +197,7 @@ class PgWriter:
             return stored_locks(records, locks, db)
 
         # The commit point is the end of this block.
-        with self._attempt(locks | users, read_ahead) as (db, indexer, held, catalog_version):
+        with self._attempt(locks | users, read_ahead, seconds) as (db, indexer, held, catalog_version):
             for commit in group:
                 commit.error = commit.error or self._refusal(commit, catalog_version)
             allowed = self.subject_locks.refuse_lost(db, group)
@@ -179,27 +227,30 @@ class PgWriter:
             return error
         return None
 
-    def _explained(self, error: Exception) -> Exception:
-        """Return the error that the callers of a failed write are to get."""
+    def _fail(self, group: list[QueuedCommit], error: Exception) -> None:
+        """Give the commits of a failed write the error that their callers are to get."""
         if isinstance(error, psycopg.errors.UniqueViolation):  # A memory's id, in two projects at once.
-            return Conflict("Another writer came first.", fix="Try again.")
-        if not isinstance(error, psycopg.Error):
-            return error
-        log.error("A write failed", exc_info=error)
-        cause = f"Cannot write to the database at {self._database.label}: {type(error).__name__}."
-        return Unavailable(cause, fix="Try again.")
+            error = Conflict("Another writer came first.", fix="Try again.")
+        elif isinstance(error, psycopg.Error):
+            log.error("A write failed", exc_info=error)
+            cause = f"Cannot write to the database at {self._database.label}: {type(error).__name__}."
+            error = Unavailable(cause, fix="Try again.")
+        for commit in group:
+            commit.error = error
 
     @contextmanager
-    def _attempt(self, locks: Collection[WriteLock], find_locks: FindLocks) -> Iterator[Transaction]:
+    def _attempt(
+        self, locks: Collection[WriteLock], find_locks: FindLocks, seconds: float | None = None
+    ) -> Iterator[Transaction]:
         """Open a transaction, or raise Stalled.
 
         If the connection breaks at the commit itself, it may have been stored. Every write is safe to repeat.
         """
         with self._database.pipeline() as db:
-            yield self._begin(db, {*locks, _STORE_IN_USE}, find_locks)
+            yield self._begin(db, {*locks, _STORE_IN_USE}, find_locks, seconds)
             db.execute("COMMIT")
 
-    def _begin(self, db: Pipeline, locks: set[WriteLock], find_locks: FindLocks) -> Transaction:
+    def _begin(self, db: Pipeline, locks: set[WriteLock], find_locks: FindLocks, seconds: float | None) -> Transaction:
         """Begin a transaction with all of the locks.
 
         Only the first is waited for at length. If another is not free soon, it starts again with that one first.
@@ -209,7 +260,7 @@ class PgWriter:
         first = min(locks, key=lambda lock: (not self.stalls.is_stalled(lock), lock))
         while True:
             db.execute("BEGIN")
-            taken = _take(db, locks, first)
+            taken = _take(db, locks, first, seconds)
             state = db.execute(_AFTER_LOCKING, (f"{stalls.MAX_WAIT_SECONDS}s",))
             indexer = PgIndexer(db)
             try:
@@ -221,7 +272,7 @@ class PgWriter:
                     raise
                 if refused == WHOLE_STORE:  # All other writers have queued behind it, and now get their turn.
                     time.sleep(stalls.attempt_seconds())
-                if refused == next(iter(taken)) or time.monotonic() > deadline:
+                if seconds or refused == next(iter(taken)) or time.monotonic() > deadline:
                     raise Stalled(refused) from None
                 first = refused
                 continue
@@ -235,8 +286,10 @@ class PgWriter:
             first = min(missing)
 
 
-def _take(db: Pipeline, locks: set[WriteLock], first: WriteLock) -> dict[WriteLock, Result]:
+def _take(db: Pipeline, locks: set[WriteLock], first: WriteLock, seconds: float | None) -> dict[WriteLock, Result]:
     """Queue the statements that take the locks, and return them in that order."""
+    if seconds:
+        return {lock: lock.take(db, seconds) for lock in sorted(locks)}
     if WHOLE_STORE in locks:  # It stands for all others.
         return {WHOLE_STORE: WHOLE_STORE.take(db, stalls.attempt_seconds())}
     taken = {first: first.take(db, stalls.attempt_seconds())}
