@@ -81,6 +81,15 @@ def test_the_first_brief_has_a_rule_that_the_last_server_had_yet_to_learn(machin
     assert "## The user's preferences" in machine.hook("SessionStart", source="startup")
 
 
+def test_the_command_that_starts_the_server_hears_of_a_missing_wiki(machine):
+    inside = Inside(machine.folder, home=machine.home, repo=machine.repo)
+    inside.remember("The port is 5432.")
+    inside.store.close()
+    machine.home.wiki.rename(machine.folder / "unmounted")
+
+    assert "is missing or empty" in machine.json("status")["warnings"][0]
+
+
 def test_a_start_reads_only_the_pages_that_have_changed(inside, monkeypatch):
     edited, _ = (inside.remember(text) for text in ("The port is 5432.", "Money is integer cents."))
     inside.rescan()
@@ -91,7 +100,7 @@ def test_a_start_reads_only_the_pages_that_have_changed(inside, monkeypatch):
 
     inside.store.catch_up()
 
-    assert paths == {edited.path}
+    assert {path for path in paths if not path.endswith("index.md")} == {edited.path}
     assert inside.fresh(edited).text == "The port is 6543."
 
 

@@ -40,6 +40,8 @@ _CATCH_UP_SECONDS = 1.5
 _FIRST_EXCHANGE_SECONDS = 0.5
 # How long all else waits for the hooks that were waiting for this server.
 _FIRST_HOOKS_SECONDS = 3.0
+# How long HTTP waits for the first round of upkeep.
+_FIRST_ROUND_SECONDS = 1.5
 _MIN_TOKEN_CHARS = 16
 log = logging.getLogger(__name__)
 
@@ -92,7 +94,7 @@ def _serve(services: Services, stopping: Stopping, heap: Heap, announce: Callabl
     local_socket = _listen_on_socket(data_dir, SOCKET)
     _let_waiting_hooks_finish(data_dir)
 
-    gc.disable()
+    gc.disable()  # Collecting during the imports finds next to nothing.
     import asyncio
 
     from afterword.server.jobs import build_workers
@@ -108,10 +110,13 @@ def _serve(services: Services, stopping: Stopping, heap: Heap, announce: Callabl
             log.warning("%s", warning)
         gc.freeze()  # What is loaded by now lasts, and the collector need not go through it again and again.
         announce(services.info.url)
-        for worker in workers:
-            worker.start()
+        workers.embedding.start()
+        workers.slow.start()
 
     try:
+        workers.upkeep.start()
+        # It finds what `status` and `doctor` report, such as a wiki that is missing.
+        workers.upkeep.first_round_done.wait(_FIRST_ROUND_SECONDS)
         asyncio.run(
             serve_http(services, local_socket, tcp_socket, tls, stopping, on_ready=on_ready, on_closing=hooks.close)
         )
@@ -128,17 +133,16 @@ def _serve(services: Services, stopping: Stopping, heap: Heap, announce: Callabl
 
 def _catch_up(services: Services) -> None:
     """Take in all that a brief must not miss of the time when no server ran."""
-    attempt(lambda: services.hooks.drain_spool(_CATCH_UP_SECONDS))
     attempt(services.system.catch_up)
+    attempt(lambda: services.hooks.drain_spool(_CATCH_UP_SECONDS))
     attempt(lambda: _learn_from_last_sessions(services))
 
 
 def _learn_from_last_sessions(services: Services) -> None:
     """Consolidate the sessions that the last server did not get to. Mostly there are none, and nothing is imported."""
     system = services.system
-    if any(each.prompts and each.is_page_due(now()) for each in system.unconsolidated()) and system.leads(
-        "consolidation"
-    ):
+    is_any_due = any(each.prompts and each.is_page_due(now()) for each in system.unconsolidated())
+    if is_any_due and system.leads("consolidation"):
         from afterword.learning.consolidation import consolidate
 
         consolidate(system, services.turn_logs, services.learner)
