@@ -171,7 +171,7 @@ def test_a_crowd_at_a_locked_project_leaves_threads_and_connections_to_the_other
         return Rest(server.url, server.token).send("POST", path, body)[0]
 
     monkeypatch.setattr(stalls, "STALL_SECONDS", 0.2)
-    monkeypatch.setattr(server.store._writer.stalls, "_waiters", threading.Semaphore(waiters := 3))
+    monkeypatch.setattr(server.store._writer._stalls, "_waiters", threading.Semaphore(waiters := 3))
     with ThreadPoolExecutor(45) as clients:
         with locked(empty_store, shop):
             crowd = [clients.submit(send, number) for number in range(45)]

@@ -119,7 +119,7 @@ class PostgresStore(SqlStore):
         return self._writer.is_contended()
 
     def is_locked(self, project: str) -> bool:
-        return self._writer.is_stalled(project_lock(project))
+        return self._writer.transactions.is_stalled(project_lock(project))
 
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
         self._commit([change], actor)
@@ -131,7 +131,7 @@ class PostgresStore(SqlStore):
 
     def _move_pages(self, project: str, actor: Actor) -> None:
         """Give the project's pages paths in its folder. A local wiki's files are moved, and found there."""
-        with self._writer.transaction(project_lock(project)) as (db, indexer, _, _):
+        with self._writer.transactions.open(project_lock(project)) as (db, indexer, _, _):
             states = [state for _, state in self.queries.pages_after(0, project)]
             moves = (Entry(now(), actor, move) for move in _moves(states, indexer.projects.folder(project)))
             with indexer.transaction():
@@ -244,7 +244,7 @@ class PostgresStore(SqlStore):
         written = journal.read(self._postgres, done, ENTRY_NUMBERS.horizon(self._postgres))
         last = last_expired(((number, entry.time) for number, entry in written if entry.may_hold_output), before) or 0
         while True:
-            with self._writer.transaction(exclusive(LockKind.RETENTION)) as (db, _, _, _):
+            with self._writer.transactions.open(exclusive(LockKind.RETENTION)) as (db, _, _, _):
                 done = db.execute("SELECT pruned FROM head").get
                 old = list(islice(journal.read(db, done, last), journal.BATCH_SIZE))
                 shortened = [(number, short) for number, entry in old if (short := entry.without_output()) != entry]
@@ -295,14 +295,14 @@ class PostgresStore(SqlStore):
     @contextmanager
     def _rewriting(self) -> Iterator[Pipeline]:
         """Open a transaction in which nobody else writes, to any project."""
-        with self._writer.transaction(WHOLE_STORE) as transaction:
+        with self._writer.transactions.open(WHOLE_STORE) as transaction:
             yield transaction.db
         self._catalog.note_change()
         self._writer.note_commit()
 
     @contextmanager
     def _indexing(self, project: str) -> Iterator[Indexer]:
-        with self._writer.transaction(project_lock(project)) as (_, indexer, _, _), indexer.transaction():
+        with self._writer.transactions.open(project_lock(project)) as (_, indexer, _, _), indexer.transaction():
             yield indexer
 
     @contextmanager
@@ -310,7 +310,7 @@ class PostgresStore(SqlStore):
         def find_locks(db: Pipeline, _: PgIndexer) -> list[WriteLock]:
             return [project_lock(project) for (project,) in db.read(_PROJECTS_TO_PRUNE, (limit,))]
 
-        locked = self._writer.transaction(exclusive(LockKind.STATE), find_locks=find_locks)
+        locked = self._writer.transactions.open(exclusive(LockKind.STATE), find_locks=find_locks)
         with locked as (_, indexer, _, _), indexer.transaction():
             yield indexer
 
