@@ -44,7 +44,7 @@ def consolidate_before(system: SystemStore, logs: TurnLogs, learner: Learner, be
     waiting = sorted(system.unconsolidated(), key=lambda session: session.last_active)
     latest = {(session.project, session.owner): session.id for session in waiting}
     due = [each for each in waiting if each.last_active < before and latest[each.project, each.owner] != each.id]
-    _consolidate_each(system, logs, learner, due, latest, deadline)
+    _consolidate_each(system, logs, learner, _without_locked_projects(system, due), latest, deadline)
     return time.monotonic() >= deadline
 
 
