@@ -1,6 +1,7 @@
 """An import of many files: their order, the worker processes, and pages that are written meanwhile."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from afterword.importers.order import in_import_order
 from afterword.importers.private_scan import may_have_private_tags
 from afterword.importers.sources import find_importable
 from afterword.learning.consolidation import consolidate_before
+from afterword.model.memory import LOCAL_USER
 from afterword.redaction.private_tags import may_have_tags
 
 from tests.helpers.inside import Inside
@@ -214,3 +216,33 @@ def test_the_scan_finds_each_form_of_a_tag(tmp_path, tag, encoding):
         assert may_have_private_tags(path)
     path.write_text('"private final int count = 1;"')
     assert not may_have_private_tags(path)
+
+
+def test_workers_that_keep_dying_are_collected_and_not_started_without_end(workers):
+    pool = processes.ProcessPool()
+    failures = [pool.submit(os._exit, 1).exception() for _ in range(20)]
+    left = [each for each in workers if each.returncode is None or not each.stdout.closed]
+    pool.close()
+
+    assert all(isinstance(each, processes.WorkerFailed) for each in failures)
+    assert not left and len(workers) == processes.MAX_FAILURES
+
+
+def test_a_private_value_that_no_file_holds_is_hidden_in_a_workers_file(inside, tmp_path, monkeypatch, workers):
+    private = inside.services.private_values.of(LOCAL_USER)
+    private.learn_from(f"<private>{PRIVATE}</private>")
+    private.path.unlink()  # As when the disk was full at the time.
+
+    import_all(inside, [claude(tmp_path / "history", "c", inside.repo, 1, f"Deploy to {PRIVATE}.")], monkeypatch)
+
+    assert workers and [event.text for event in inside.events("c")] == ["Deploy to [private]."]
+
+
+def test_a_password_is_hidden_if_the_file_before_ended_by_asking_for_it(inside, tmp_path, monkeypatch, workers):
+    asks = claude(tmp_path / "one", "a", inside.repo, 1, "Log in.", "What is the password?")
+    answers = claude(tmp_path / "two", "a", inside.repo, 2, "zebrafinch")
+    answers.write_text(answers.read_text().replace('"a0"', '"a2"'))
+
+    import_all(inside, [asks, answers], monkeypatch)
+
+    assert workers and inside.events("a")[-1].text == "[redacted secret]"

@@ -23,6 +23,7 @@ from afterword.model.event import Event, RawEvent
 from afterword.model.project import Checkout
 from afterword.projects.past_folders import FolderHints, PastFolders
 from afterword.redaction.private_values import PrivateValues
+from afterword.redaction.session_secrets import KnownSecrets
 from afterword.store.protocol import ScopedStore
 
 # Each event comes with the number of the visit that gave it its checkout.
@@ -46,7 +47,9 @@ class PreparedTranscript(Struct, frozen=True):
     damaged_lines: int
     opted_out: set[str]
     visits: list[_Visit]
-    secrets_by_session: dict[str, list[str]]
+    secrets: KnownSecrets
+    # The version of the private values that it began with.
+    private_values: object
 
 
 class _NeedsStore(Exception):
@@ -77,6 +80,7 @@ def prepare(
     """Return a transcript's events, or None if the server must look at the file itself."""
     private = PrivateValues(private_file)
     try:
+        version = private.version()
         if (agent := recognise_agent(path, agent_name)) is None:
             return None
         result = Imported()
@@ -85,8 +89,10 @@ def prepare(
         events = msgspec.json.encode([(folders.current_visit, event) for _, event in converted])
     except (Invalid, OSError, _NeedsStore):
         return None
-    secrets = private.session_secrets.by_session()
-    return PreparedTranscript(agent.name, events, result.damaged_lines, opt_outs.sessions, folders.visits, secrets)
+    secrets = private.session_secrets.known()
+    return PreparedTranscript(
+        agent.name, events, result.damaged_lines, opt_outs.sessions, folders.visits, secrets, version
+    )
 
 
 def list_events_with_private_tags(path: Path) -> list[RawEvent]:
@@ -98,6 +104,9 @@ def accept(
     prepared: PreparedTranscript, store: ScopedStore, private: PrivateValues, hints: FolderHints
 ) -> Reading | None:
     """Learn the transcript's secrets and return its events, or return None if the worker assumed anything wrongly."""
+    # The server may know a value that it could not write to the file.
+    if prepared.private_values != private.version():
+        return None
     if any(private.session_secrets.has_any(visit.raw.session) for visit in prepared.visits):
         return None
     folders = PastFolders(store, prepared.agent, hints)
@@ -107,8 +116,7 @@ def accept(
         if _basis(checkout, rules) != visit.basis:
             return None
         checkouts.append(replace(checkout, branch=""))
-    for session, secrets in prepared.secrets_by_session.items():
-        private.session_secrets.add(session, secrets)
+    private.session_secrets.add_known(prepared.secrets)
     result = Imported(prepared.agent, damaged_lines=prepared.damaged_lines, opted_out=prepared.opted_out)
     events = ((checkouts[visit], event) for visit, event in _decode_events(prepared.events))
     return Reading(AGENTS[prepared.agent], events, folders, result)

@@ -16,7 +16,9 @@ from contextlib import suppress
 from typing import Any
 
 # The server could not store what more than these would read.
-MAX_WORKERS = 8
+MAX_WORKERS = 4
+# After this many calls in a row have lost their worker, no more are started: memory is short, or the install is broken.
+MAX_FAILURES = 3
 _NICENESS = 10
 # By default the collector goes through a transcript's records again and again.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
@@ -39,6 +41,7 @@ class ProcessPool:
         self._lock = threading.Lock()
         self._idle: list[subprocess.Popen[bytes]] = []
         self._started: list[subprocess.Popen[bytes]] = []
+        self._failures = 0
         self._is_closed = False
 
     def submit(self, function: Callable[..., object], *arguments: object) -> Future[Any]:
@@ -49,22 +52,30 @@ class ProcessPool:
         """End the workers, whatever they are doing, and wait until they are gone."""
         with self._lock:
             self._is_closed = True
-        for process in self._started:
-            process.kill()
+            for process in self._started:
+                process.kill()
         self._threads.shutdown(cancel_futures=True)
         for process in self._started:
-            _release(process)
+            _end(process)
 
     def _call(self, call: bytes) -> Any:
         try:
             process = self._take_process()
-            assert process.stdin and process.stdout
+        except OSError as error:
+            raise WorkerFailed from error
+        assert process.stdin and process.stdout
+        try:
             pickle.dump(call, process.stdin)
             process.stdin.flush()
             result = pickle.load(process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError) as error:
+        except Exception as error:  # What is no pickle can raise nearly anything.
+            with self._lock:
+                self._started.remove(process)
+                self._failures += 1
+            _end(process)
             raise WorkerFailed from error
         with self._lock:
+            self._failures = 0
             self._idle.append(process)
         return result
 
@@ -74,6 +85,8 @@ class ProcessPool:
                 raise WorkerFailed
             if self._idle:
                 return self._idle.pop()
+            if self._failures >= MAX_FAILURES:
+                raise WorkerFailed
             # Its errors could quote a transcript, so they reach no log. The caller meets them again by itself.
             process = subprocess.Popen(
                 [sys.executable, "-E", "-P", "-m", __name__],
@@ -85,8 +98,9 @@ class ProcessPool:
             return process
 
 
-def _release(process: "subprocess.Popen[bytes]") -> None:
-    """Close an ended process's pipes, and collect its status."""
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    """Kill a process, close its pipes, and collect its status."""
+    process.kill()
     with suppress(OSError), process:
         pass
     process.wait()

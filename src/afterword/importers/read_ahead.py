@@ -23,12 +23,11 @@ _FILES_PER_WORKER = 12
 
 
 class Assumptions(NamedTuple):
-    """What a file is read under, beside its folders and its sessions' secrets."""
+    """What a file is read under, beside its folders, the private values and its sessions' secrets."""
 
     agent_name: str
     hints: FolderHints
     opt_outs: object
-    private_values: object
 
 
 class _Task(NamedTuple):
@@ -63,12 +62,12 @@ class ReadAhead:
         self, path: Path, size: int, agent_name: str, hints: FolderHints, opt_outs: ImportFilter, private: PrivateValues
     ) -> None:
         """Give a file to a worker."""
-        state, assumptions = file_state(path), Assumptions(agent_name, hints, opt_outs.freeze(), private.version())
+        state, assumptions = file_state(path), Assumptions(agent_name, hints, opt_outs.freeze())
         result = self._started_pool().submit(prepare, path, agent_name, hints, opt_outs, private.path)
         self._tasks[path] = _Task(result, size, state, assumptions)
 
     def take(
-        self, path: Path, agent_name: str, hints: FolderHints, opt_outs: ImportFilter, private: PrivateValues
+        self, path: Path, agent_name: str, hints: FolderHints, opt_outs: ImportFilter
     ) -> PreparedTranscript | None:
         """Wait for a file's events. Return None if there are none, or if anything has changed since it was started."""
         if (task := self._tasks.pop(path, None)) is None:
@@ -77,7 +76,7 @@ class ReadAhead:
             prepared = task.result.result()
         except WorkerFailed:
             return None
-        assumptions = Assumptions(agent_name, hints, opt_outs.freeze(), private.version())
+        assumptions = Assumptions(agent_name, hints, opt_outs.freeze())
         return prepared if (task.file_state, task.assumptions) == (file_state(path), assumptions) else None
 
     def keep_only(self, paths: Sequence[Path]) -> None:

@@ -7,6 +7,7 @@ import re
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from afterword.model.event import Event, Kind, RawEvent
 from afterword.redaction.event_secrets import secret_values
@@ -52,6 +53,14 @@ _NOT_A_SECRET = lazy_regex(
 )
 
 
+class KnownSecrets(NamedTuple):
+    """All that one `SessionSecrets` has learned, for handing it to another."""
+
+    # Oldest first.
+    by_session: dict[str, list[str]]
+    asked: set[str]
+
+
 class SessionSecrets:
     """The most recent secrets of the most recent sessions."""
 
@@ -88,14 +97,21 @@ class SessionSecrets:
                 self._secrets.popitem(last=False)
 
     def has_any(self, session: str) -> bool:
-        """Return whether a secret of the session is known."""
+        """Return whether a secret of the session is known, or its next prompt may be one."""
         with self._lock:
-            return session in self._secrets
+            return session in self._secrets or session in self._asked
 
-    def by_session(self) -> dict[str, list[str]]:
-        """Return all known secrets, oldest first."""
+    def known(self) -> KnownSecrets:
+        """Return a copy of all that has been learned."""
         with self._lock:
-            return {session: list(secrets) for session, secrets in self._secrets.items()}
+            return KnownSecrets({session: list(each) for session, each in self._secrets.items()}, set(self._asked))
+
+    def add_known(self, known: KnownSecrets) -> None:
+        """Record what has been learned elsewhere."""
+        for session, secrets in known.by_session.items():
+            self.add(session, secrets)
+        with self._lock:
+            self._asked.update(list(known.asked)[: MAX_SESSIONS - len(self._asked)])
 
     def find(self, text: str, session: str | None) -> set[str]:
         """Return the session's secrets that the text holds. With no session, those of all count."""

@@ -187,7 +187,7 @@ def _import_transcript(context: Context, request: ImportOptions, path: Path, ahe
         return Imported(earlier.agent, known=earlier.events, unchanged=True)
     store, private, opt_outs = context.store, context.private_values, import_filter(context, request)
     import_state, state = _import_state(context), file_state(path)
-    prepared = ahead.take(path, request.agent, request.hints, opt_outs, private) if ahead else None
+    prepared = ahead.take(path, request.agent, request.hints, opt_outs) if ahead else None
     reading = accept(prepared, store, private, request.hints) if prepared else None
     reading = reading or read_transcript(store, path, private, opt_outs, request.agent, request.hints)
     project_by_session = store_transcript(store, reading, context.actor, request.project) if reading else {}

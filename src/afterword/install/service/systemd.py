@@ -27,6 +27,8 @@ Restart=on-abnormal
 RestartSec=2
 # As it stops, the server still runs git.
 KillMode=mixed
+# If memory runs out and the kernel ends a worker of an import, the server does that work itself.
+OOMPolicy=continue
 
 NoNewPrivileges=yes
 LockPersonality=yes
