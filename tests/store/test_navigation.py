@@ -77,8 +77,9 @@ def test_one_persons_index_lists_all_and_stays_out_of_git(inside):
 
 
 @pytest.mark.parametrize("how", ["a remote", "a user", "a team server"])
-def test_an_index_that_others_may_read_names_nothing_personal(server, how):
+def test_an_index_that_others_may_read_names_nothing_personal(server, tmp_path, how):
     inside = server.machine()
+    inside.remember("I keep bees.", scope="personal", folder=repository(tmp_path / "diary"))
     fill(inside)
     wiki = inside.home.wiki
     if how == "a remote":
@@ -95,12 +96,31 @@ def test_an_index_that_others_may_read_names_nothing_personal(server, how):
     for each in {wiki, server.home.wiki} if how == "a team server" else {wiki}:
         history = indexes_in_history(each)
         assert "Prices are" in history and "payroll" not in history.lower() and "Finnish" not in history
+        assert "diary" not in history
         assert_all_links_work(each)
     assert {GOAL, RULE} < links_in(wiki / "shop/index.personal.md").keys()
     assert git(wiki, "status", "--porcelain") == "" and inside.store.problems() == []
 
 
 @pytest.mark.contract
+@pytest.mark.contract
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_shared_pages_name_has_no_title_that_it_had_only_in_private(server, at_once):
+    server.user("bob")
+    work(server)
+    server.settle()
+    [page] = server.learned("episode")
+    correction = {"id": page.id, "text": "# New database\n\nIt is half done."}
+    page = page if at_once else server.do(edit.edit, **correction)
+
+    shared = server.do(edit.edit, **correction, scope="project", version=page.version)
+    server.settle()
+
+    assert shared == server.fresh(page) and "It is half done." in server.page(shared).read_text()
+    assert "new-database" in shared.path and server.store.problems() == []
+    assert "payroll" not in git(server.home.wiki, "log", "--all", "--patch").lower()
+
+
 def test_an_index_makes_no_churn_and_a_persons_own_stays_until_they_delete_it(inside):
     inside.do(users.add_user, name="bob")
     fill(inside)

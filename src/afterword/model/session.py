@@ -109,6 +109,8 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     events: int = 0
     prompts: int = 0
     used_tools: bool = False
+    # Itself, and not only through a subagent.
+    used_own_tools: bool = False
     replied: bool = False
     ended: bool = False
     consolidated: int = 0
@@ -165,6 +167,7 @@ def after_event(session: Session | None, event: Event, *, owner: str, stored: da
         enriched=session.enriched + 1 if stays_enriched else session.enriched,
         prompts=session.prompts + 1 if is_prompt else session.prompts,
         used_tools=session.used_tools or event.kind is Kind.TOOL,
+        used_own_tools=session.used_own_tools or (event.kind is Kind.TOOL and is_own),
         replied=session.replied or (event.kind is Kind.REPLY and is_own),
         ended=session.ended if event.kind is Kind.EPISODE else event.kind is Kind.END,
         # Compaction drops the brief from the agent's context.

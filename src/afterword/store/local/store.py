@@ -31,7 +31,7 @@ from afterword.store.protocol import Catalog, Change, Counts, Record, Verificati
 from afterword.store.purge.plan import PurgePlan, RepeatedPlan
 from afterword.store.purge.purger import Purger
 from afterword.store.purge.tombstone_filter import filter_purged
-from afterword.store.sql.commit_indexing import index_commits
+from afterword.store.sql.commit_indexing import index_commits, path_once_shared
 from afterword.store.sql.commit_queue import CommitQueue, Committable, QueuedCommit, acknowledge
 from afterword.store.sql.database import NO_END
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced
@@ -95,10 +95,23 @@ class LocalStore(SqlStore):
         self._wiki.finish_moves()
 
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
-        for record in records:
-            if isinstance(record, Memory) and record.version > 1:
-                self._wiki.prepare_rewrite(record.id)
-        return self._commit(records, actor)
+        ready = [self._prepared(each) if isinstance(each, Memory) and each.version > 1 else each for each in records]
+        return self._commit(ready, actor)
+
+    def _prepared(self, memory: Memory) -> Memory:
+        """Make a page's file ready for its next version, and return that. Renaming the file takes a version too."""
+        self._wiki.prepare_rewrite(memory.id)
+        before = None if memory.owner else self.queries.page(memory.id)
+        if before is None or before.memory.version + 1 != memory.version or not before.expected:
+            return memory
+        if (path := path_once_shared(before, memory)) == before.path:
+            return memory
+        self._wiki.check_git_is_idle()
+        self._wiki.rename_page(before.path, path)
+        self.ingest_wiki_edits()
+        moved = self.queries.page(memory.id)
+        is_only_moved = moved and (moved.path, moved.page, moved.memory.version) == (path, before.page, memory.version)
+        return memory.revised() if is_only_moved else memory
 
     def _commit(self, records: Sequence[Committable], actor: Actor) -> int:
         return self._queue.submit(QueuedCommit(records, actor))

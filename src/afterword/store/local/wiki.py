@@ -212,6 +212,13 @@ class Wiki:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     source.rename(target.with_stem(f"{target.stem}-{state.memory.id}") if target.exists() else target)
 
+    def rename_page(self, path: str, new_path: str) -> None:
+        """Give a page's file another name in its folder, to be found as if a person had renamed it."""
+        with self._maintenance_lock, self._write_lock:
+            source, target = self._root / path, self._root / new_path
+            if source.is_file() and not target.exists():
+                source.rename(target)
+
     def restore_if_vanished(self) -> None:
         with self._maintenance_lock, self._write_lock:
             if self._has_vanished():

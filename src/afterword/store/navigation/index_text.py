@@ -50,7 +50,7 @@ def project_index(name: str, path: str, sections: Sections, scope: Scope, *, has
         if len(memories) > MAX_LISTED:
             blocks.append(f"These are the {MAX_LISTED} newest. The rest are in the folders beside this page.")
     note = _PERSONAL_NOTE if scope is Scope.PERSONAL else _SHARED_NOTE if has_personal_twin else ""
-    return _index(name, scope, blocks or ["Nothing has been shared yet."], note)
+    return _index(name, scope, blocks, note)
 
 
 def front_page(folders: Mapping[str, str], scope: Scope) -> bytes:

@@ -34,6 +34,8 @@ class Indexes:
         self._made_from: dict[str, object] = {}
         # By folder, the ids of the memories that its indexes list.
         self._listed: dict[str, set[str]] = {}
+        # By folder, whether it has anything for `index.md`. The front page names no other.
+        self._has_index: dict[str, bool] = {}
 
     def update(self, projects: Sequence[ProjectFolder], changed_memories: set[str]) -> bool:
         """Write the indexes that are out of date, and return whether git has anything new to commit."""
@@ -56,7 +58,7 @@ class Indexes:
                 has_changed |= self.remove(folder)
                 with suppress(OSError):
                     (self._root / folder).rmdir()
-        folders = {each.name: each.folder for each in projects if self._listed.get(each.folder)}
+        folders = {each.name: each.folder for each in projects if self._has_index.get(each.folder)}
         if self._made_from.get("") != (folders, is_private, self._signatures("")):
             scope = Scope.PERSONAL if folders and is_private and self._is_out_of_git(INDEX) else Scope.PROJECT
             has_changed |= self._write(INDEX, front_page(folders, scope) if folders else b"")
@@ -93,8 +95,10 @@ class Indexes:
                 personal = project_index(project.name, personal_path, sections, Scope.PERSONAL)
                 sections = read_sections(self._reader, project.id, "")
                 self._listed[project.folder] |= {memory.id for listed in sections.values() for memory in listed}
-            has_twin = self._has_personal_pages
-            index = project_index(project.name, path, sections, Scope.PROJECT, has_personal_twin=has_twin)
+            if sections:
+                has_twin = self._has_personal_pages
+                index = project_index(project.name, path, sections, Scope.PROJECT, has_personal_twin=has_twin)
+        self._has_index[project.folder] = bool(index)
         self._write(personal_path, personal)
         return self._write(path, index)
 

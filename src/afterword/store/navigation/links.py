@@ -119,7 +119,7 @@ class LinkLists:
         return _Outcome.WRITTEN
 
     def _items(self, state: PageState) -> Iterator[str]:
-        """Yield an item for each page that the memory links to. A shared page names no personal one."""
+        """Yield an item for each page that the memory links to. Only its owner's pages name a personal one."""
         memory = state.memory
         named = [(_LABELS[link.type], link.to) for link in memory.all_links()]
         for edge in self._reader.edges([memory.id]):
@@ -129,7 +129,12 @@ class LinkLists:
                 named.append((_INCOMING_LABELS[edge.type], edge.source))
         for label, id in dict.fromkeys(named):
             target = self._reader.page(id)
-            if target is None or not target.expected or target.redacted or (target.memory.owner and not memory.owner):
+            if (
+                target is None
+                or not target.expected
+                or target.redacted
+                or target.memory.owner not in ("", memory.owner)
+            ):
                 continue
             if not memory.episode or target.memory.status in LIVE:
                 label = "Session" if memory.episode and target.memory.type is MemoryType.SESSION else label

@@ -58,6 +58,8 @@ class _SearchRows(SearchRows):
 class PgIndexer(Indexer):
     """An `Indexer` for one transaction, which holds the locks of its projects and has announced its row numbers."""
 
+    has_personal_files = False
+
     def __init__(self, db: Pipeline) -> None:
         super().__init__(db, PgWords(db))
         self._db = db

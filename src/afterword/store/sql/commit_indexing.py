@@ -9,7 +9,7 @@ from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER, SUMMARY_TYPES, Memory, MemoryType
 from afterword.store import page as pages
 from afterword.store.sql.commit_queue import QueuedCommit
-from afterword.store.sql.entries import Entry, PageChange
+from afterword.store.sql.entries import Entry, PageChange, PageState
 from afterword.store.sql.indexer import Indexer
 from afterword.text.strings import slug
 
@@ -66,7 +66,7 @@ def _page_change(memory: Memory, indexer: Indexer) -> PageChange:
     if before is None or (before.memory.owner not in ("", LOCAL_USER) and not before.expected):
         path = f"{indexer.projects.folder(memory.project)}/{_file_name(memory)}"
     else:
-        path = before.path
+        path = before.path if indexer.has_personal_files else path_once_shared(before, memory)
     # What the page says now, which for a deleted one is not what its memory says.
     page = (
         pages.revise(before.page, pages.parse(before.page, before.memory), memory) if before else pages.render(memory)
@@ -75,6 +75,15 @@ def _page_change(memory: Memory, indexer: Indexer) -> PageChange:
     change = PageChange(id=memory.id, project=memory.project, path=path, page=page, base=base, by_hand=by_hand)
     is_from_elsewhere = memory.last_edit != (before.memory.last_edit if before else None)
     return replace(change, last_edit=memory.last_edit) if is_from_elsewhere else change
+
+
+def path_once_shared(before: PageState, memory: Memory) -> str:
+    """Return the path for a page's next version. One that is being shared is named after its present title."""
+    folder, _, name = before.path.rpartition("/")
+    is_named_after_a_title = name.endswith(f"-{memory.id}.md")
+    if before.memory.owner and not memory.owner and is_named_after_a_title:
+        return f"{folder}/{_file_name(memory).partition('/')[2]}"
+    return before.path
 
 
 def _file_name(memory: Memory) -> str:

@@ -31,7 +31,7 @@ from afterword.model.session import (
 )
 from afterword.model.sharing import CacheReset
 from afterword.model.snapshot import Snapshot
-from afterword.model.telling import Telling, Undelivered
+from afterword.model.telling import Telling, TellingKind, Undelivered
 from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import Measure, StoredTurnLog
 from afterword.store.sql.counters import Counters
@@ -60,6 +60,9 @@ decode_session = msgspec.json.Decoder(Session).decode
 
 class Indexer:
     """Applies entries inside the writing connection's transaction, so that each sees the rest of its group."""
+
+    # Whether the owner's personal pages are files, which a commit cannot move.
+    has_personal_files = True
 
     def __init__(self, connection: Writer, words: Words) -> None:
         self._run, self._connection = connection.execute, connection
@@ -152,7 +155,7 @@ class Indexer:
             case Telling():
                 self.tellings.add(record, self._require_session(record.project, record.session))
             case Undelivered():
-                return self.tellings.remove(record)
+                return self._take_back(record)
             case Use():
                 self._memories.count_read(record, entry.time)
             case Repeat():
@@ -197,6 +200,14 @@ class Indexer:
                 self._save_session(replace(session, consolidated=record.events))
             case Enrichment():
                 self._save_session(replace(session, enriched=record.events))
+
+    def _take_back(self, undelivered: Undelivered) -> bool:
+        """Delete what a hook's call was answered, with its share of the totals. Return whether there was any."""
+        removed = self.tellings.remove(undelivered)
+        for owner, telling in removed:
+            label = "briefs" if telling.kind is TellingKind.BRIEF else "hints"
+            self._counters.count(undelivered.project, owner, Measure.RECALLED, telling.time, label, -telling.tokens)
+        return bool(removed)
 
     def _value(self, sql: str, *values: Any) -> Any:
         return self._run(sql, values).get
@@ -360,7 +371,7 @@ class Indexer:
                 session.last_active.timestamp(),
                 session.prompts > 0,
                 session.consolidated < session.events,
-                session.prompts > 0 or session.used_tools or session.replied,
+                session.prompts > 0 or session.used_own_tools or session.replied,
                 session.events,
                 session.continues_turn or session.continues,
                 encode(session),

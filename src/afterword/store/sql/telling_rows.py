@@ -28,10 +28,11 @@ class TellingRows:
         encoded = (msgspec.json.encode(replace(telling, parts=())), msgspec.json.encode(telling.parts))
         self._run("INSERT INTO tellings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*whose, *facts, *encoded))
 
-    def remove(self, undelivered: Undelivered) -> bool:
-        """Delete the tellings of a hook's call, and return whether there were any."""
-        sql = "DELETE FROM tellings WHERE project = ? AND session = ? AND hook_call = ? RETURNING 1"
-        return bool(self._run(sql, (undelivered.project, undelivered.session, undelivered.call)).fetchall())
+    def remove(self, undelivered: Undelivered) -> list[tuple[str, Telling]]:
+        """Delete the tellings of a hook's call, and return each, without its parts, after its owner."""
+        sql = "DELETE FROM tellings WHERE project = ? AND session = ? AND hook_call = ? RETURNING owner, data"
+        rows = self._run(sql, (undelivered.project, undelivered.session, undelivered.call)).fetchall()
+        return [(owner, _decode_telling(data)) for owner, data in rows]
 
     def move(self, project: str, session: str, into: str) -> None:
         """Move a session's tellings to another project."""
