@@ -129,6 +129,7 @@ def test_a_projects_count_of_memories_is_that_of_its_list(inside):
     inside.consolidate()
 
     assert inside.do(list_projects).projects[0].memories == len(inside.do(list_memories).memories) == 1
+    assert inside.store.counts().memories == inside.services.owners_store.counts().memories == 1
 
 
 @pytest.mark.contract
@@ -265,3 +266,11 @@ def test_a_subagents_exchange_alone_is_no_session_and_a_warmup_is_not_stored(ins
     assert inside.do(import_file, path=str(path)).added == stored
     assert [each.id for each in inside.do(list_sessions).sessions] == ["basket"]
     assert inside.do(list_projects).projects[0].sessions == 1
+
+
+def test_a_stored_session_in_which_only_a_subagent_ran_tools_is_not_listed(inside):
+    inside.session("stub").send("PostToolUse", agent_id="a1", tool_name="Grep", tool_input={"pattern": "x"})
+    inside.session("own").tool("Grep", pattern="x")
+
+    assert inside.events("stub")
+    assert [each.id for each in inside.do(list_sessions).sessions] == ["own"]

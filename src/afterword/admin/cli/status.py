@@ -113,7 +113,9 @@ def _format_upkeep(before: Status, after: Status) -> str:
         if job["last_run"] and job["outcome"] != NOTHING_TO_DO
     ]
     if (gained := after["memories"] - before["memories"]) > 0:
-        done.insert(0, f"learning: wrote {counted(gained, 'memory or page', 'memories and pages')}")
+        done.insert(0, f"learning: wrote {counted(gained, 'memory', 'memories')}")
+    elif after["backlog"] < before["backlog"]:
+        done.insert(0, "the pages and the index have caught up")
     lines = [
         *_labelled("Done", done or ["nothing was due: learning, ageing and retention are up to date"]),
         *_format_review(after["review"]),
@@ -207,8 +209,7 @@ def _format_search(embedding: EmbeddingStatus) -> str:
 
 
 def _format_counts(status: Status) -> str:
-    # Sessions' and episodes' pages are counted with the memories.
-    memories = counted(status["memories"], "memory", "memories and pages" if status["sessions"] else "memories")
+    memories = counted(status["memories"], "memory", "memories")
     return f"{memories}, and {counted(status['events'], 'event')} from {counted(status['sessions'], 'session')}"
 
 
