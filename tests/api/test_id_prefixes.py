@@ -1,5 +1,7 @@
 """The start of an id stands for the whole, among what the caller may see."""
 
+from functools import partial
+
 import pytest
 
 from afterword.access.ops import grants
@@ -11,10 +13,13 @@ from afterword.model.access import Token
 from afterword.model.errors import ErrorCode, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.id_prefixes import MAX_MATCHES
-from afterword.model.memory import AGENT, PERSON, Memory
+from afterword.model.memory import AGENT, PERSON, Actor, Memory, Origin
+from afterword.projects.ops.split import split_project
 from afterword.purge.ops import purge
+from afterword.run.ops import recent_work
 from afterword.sessions.ops import timeline
 
+from tests.helpers.machine import repository
 from tests.helpers.mcp_client import talk, text_of
 
 pytestmark = pytest.mark.contract
@@ -116,6 +121,53 @@ def test_what_a_user_may_not_see_is_no_candidate_and_hides_none(server):
     server.do(grants.access, project="secret", grants={"bob": "member"})
 
     assert ann.send("GET", "/v1/memories/z")[1]["id"] == "zone00000002"
+
+
+def test_a_split_takes_prefixes(inside, tmp_path):
+    save(inside, ["zeta00000001", "zone00000002"])
+    for id in ("walrus-1", "wombat-2"):
+        inside.session(id).prompt(f"Look into {id}")
+    split = partial(inside.do, split_project, folder=repository(tmp_path / "fork"), project="shop")
+
+    for ambiguous in ({"sessions": ["w"]}, {"memories": ["z"]}):
+        with pytest.raises(Invalid, match="Several ids"):
+            split(**ambiguous)
+    report = split(sessions=["wa"], memories=["ze"])
+
+    fork = inside.store.project(report.into).id
+    assert list(report.memories) == ["zeta00000001"]
+    assert [each.id for each in inside.store.sessions(fork, limit=9)] == ["walrus-1"]
+
+
+def test_continue_and_a_signal_take_the_prefixes_of_an_episode_and_a_session(inside):
+    prompt = {"session_id": "walrus-1", "cwd": str(inside.repo), "prompt": "Finish the CSV export"}
+    inside.hook("claude-code", "UserPromptSubmit", prompt, id="q0123456789")
+    inside.session("wombat-2", wants_brief=False).prompt("Translate the checkout page into French")
+
+    assert [each.session.id for each in inside.do(recent_work, episode="q012").sessions] == ["walrus-1"]
+    with pytest.raises(Invalid, match="Several ids"):
+        inside.do(signals.send_signal, to="session:w", text="Hello")
+    inside.do(signals.send_signal, to="session:wa", text="The staging database is down.")
+    assert "staging database" not in inside.session("wombat-2").prompt("go on")
+    assert "staging database" in inside.session("walrus-1").prompt("go on")
+
+
+def test_a_sent_handoff_is_read_by_its_prefix_and_only_by_whom_it_is_for(server):
+    ann, _, _ = (server.user(name) for name in ("ann", "bob", "cyd"))
+    server.remember("The shop sells tea.")
+    given = ann.post("/v1/handoffs/give", project="shop", to="bob", text="Finish the CSV export")
+    read_as = partial(server.do, handoffs.handoff, project="shop", session=given["id"][:6])
+
+    assert "Finish the CSV export" in read_as(actor=Actor("bob", Origin.PERSON)).context
+    with pytest.raises(NotFound):
+        read_as(actor=Actor("cyd", Origin.PERSON))
+
+
+def test_a_findings_id_is_no_prefix_of_a_memorys(inside):
+    save(inside, ["zeta00000001"])
+
+    with pytest.raises(NotFound):
+        inside.do(forget_item, id="ze.1a2b")
 
 
 @pytest.mark.local_only

@@ -173,7 +173,7 @@ def test_an_edit_reaches_the_handoff_and_outlasts_later_turns_until_it_is_handed
     kept = the_page(inside)
     assert (kept.text, kept.title, kept.episode.status) == (edited.text, "Quoting", "dropped")
     inside.do(edit.restore, id=page.id, version=page.version)
-    assert the_page(inside).text.startswith("# Quoting\n\n**Dropped by the user.**")
+    assert the_page(inside).text.startswith("# Quoting\n\n**Dropped.**")
 
 
 def test_an_edit_of_the_file_wins_and_emptying_it_hands_it_back(inside):

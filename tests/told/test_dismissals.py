@@ -5,16 +5,23 @@ import json
 import pytest
 
 from afterword.access.ops import grants
+from afterword.brief.ops import forget_item
 from afterword.episodes.ops import episodes, handoffs, why
+from afterword.episodes.ops.findings import pin_finding, share_finding, unpin_finding, unshare_finding
+from afterword.episodes.ops.pages import make_episode_page
+from afterword.episodes.ops.read import read_episode
 from afterword.memories.ops import edit, slots
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import Kind
 from afterword.model.memory import AGENT, Actor, Origin, Status
-from afterword.told.ops.dismissals import dismiss, undo_dismissal
+from afterword.projects.ops.split import split_project
+from afterword.purge.ops import purge
+from afterword.told.ops.dismissals import dismiss, list_dismissals, undo_dismissal
 from afterword.told.ops.record import read_told
 
 from tests.brief.test_hints import CAUSE, SYMPTOM, new_session, solve
-from tests.helpers.inside import Inside
+from tests.episodes.test_reading import find_the_cause
+from tests.helpers.inside import Inside, section
 
 RULE = "Deploy the ledger export only with the script release.sh."
 ANA, BEN = Actor("ana", Origin.PERSON), Actor("ben", Origin.PERSON)
@@ -235,3 +242,142 @@ def test_what_cannot_be_marked_is_refused(inside):
         inside.do(undo_dismissal, id="nothing")
     with pytest.raises(Invalid, match="wrong, useless"):
         inside.do(dismiss, id=id, reason="boring")
+
+
+def two_findings(inside):
+    """Play a session whose reply has two findings, and return the episode's id and their source."""
+    episode = find_the_cause(inside)
+    return episode, inside.do(read_episode, id=episode).sources[0]
+
+
+def test_a_mark_says_all_that_it_takes(inside):
+    episode, source = two_findings(inside)
+    first, second = source.findings
+    inside.do(pin_finding, id=second.id)
+    inside.do(share_finding, id=second.id)
+    inside.do(edit.edit, id=inside.do(make_episode_page, id=episode).id, scope="project")
+
+    marked = inside.do(dismiss, id=first.id, reason="wrong")
+
+    assert "the whole message, with all 2 of its findings" in marked.effect
+    assert "2 memories that pinned or shared it are archived" in marked.effect
+    assert f"The shared page {inside.do(make_episode_page, id=episode).id} keeps its words" in marked.effect
+    assert "stay archived" in inside.do(undo_dismissal, id=first.id).effect
+
+
+@pytest.mark.parametrize("by_its_pin", [False, True])
+def test_a_useless_finding_leaves_briefs_though_it_is_pinned_and_shared(inside, by_its_pin):
+    _, source = two_findings(inside)
+    finding = source.findings[0]
+    inside.do(share_finding, id=finding.id)
+    pin = inside.do(pin_finding, id=finding.id).pinned
+    inside.session("new").start()
+
+    inside.do(dismiss, id=pin if by_its_pin else finding.id, reason="useless")
+
+    assert finding.text not in inside.brief()
+    assert [part.dismissed for part in inside.do(read_told).told[0].parts if part.id == pin] == ["useless"]
+    with pytest.raises(Invalid, match="marked as useless"):
+        inside.do(pin_finding, id=finding.id)
+    inside.do(undo_dismissal, id=pin if by_its_pin else finding.id)
+    assert finding.text in section(inside.brief(), "Pinned")
+
+
+def test_marking_a_finding_wrong_keeps_the_pin_that_corrects_it(inside):
+    _, source = two_findings(inside)
+    pin = inside.do(pin_finding, id=source.findings[0].id).pinned
+    inside.do(edit.edit, id=pin, text="The tax table is the cause, and not the rounding.")
+
+    inside.do(dismiss, id=source.event, reason="wrong")
+
+    assert "tax table" in section(inside.brief(), "Pinned")
+
+
+def test_an_agent_does_not_overrule_a_pin_or_an_undone_mark(inside):
+    _, source = two_findings(inside)
+    finding = source.findings[0]
+    for keep, undo in ((pin_finding, unpin_finding), (share_finding, unshare_finding)):
+        inside.do(keep, id=finding.id)
+        with pytest.raises(Forbidden, match="afterword told --wrong"):
+            inside.do(forget_item, id=source.event, actor=AGENT)
+        inside.do(undo, id=finding.id)
+    inside.do(forget_item, id=source.event, actor=AGENT)
+    inside.do(undo_dismissal, id=source.event)
+
+    with pytest.raises(Forbidden, match="afterword told --wrong"):
+        inside.do(forget_item, id=source.event, actor=AGENT)
+    assert finding.text in inside.brief()
+
+
+def test_an_agent_neither_rewrites_nor_withdraws_a_shared_finding(inside):
+    _, source = two_findings(inside)
+    id = inside.do(share_finding, id=source.findings[0].id).shared
+
+    with pytest.raises(Forbidden, match="as the user left it"):
+        inside.do(edit.edit, id=id, text="All is well.", actor=AGENT)
+    with pytest.raises(Forbidden, match="as the user left it"):
+        inside.do(forget_item, id=id, actor=AGENT)
+
+
+def test_a_mark_ends_when_the_person_pins_the_memory_or_saves_it_again(inside):
+    id = inside.remember(RULE).id
+    for again in (lambda: inside.remember(RULE), lambda: inside.do(edit.edit, id=id, pinned=True)):
+        inside.do(dismiss, id=id, reason="useless")
+        inside.remember(RULE, actor=AGENT)
+        assert RULE not in inside.brief()
+
+        again()
+
+        assert RULE in inside.brief()
+
+
+def test_a_person_who_forgets_a_useless_finding_marks_it_wrong(inside):
+    id = solve(inside)
+    inside.do(dismiss, id=id, reason="useless")
+
+    inside.do(forget_item, id=id)
+
+    assert [each.reason for each in inside.do(list_dismissals).dismissals] == ["wrong"]
+
+
+@pytest.mark.parametrize("type", ["session", "episode"])
+@pytest.mark.parametrize("is_marked_first", [False, True])
+def test_an_edited_page_brings_no_marked_finding_back_into_a_brief(inside, type, is_marked_first):
+    _, source = two_findings(inside)
+    inside.settle()
+    [page] = inside.learned(type)
+    if is_marked_first:
+        inside.do(dismiss, id=source.event, reason="useless")
+    inside.do(edit.edit, id=page.id, text=f"{page.text}\n\n## Careful\n\nAsk the accountant.")
+    inside.do(dismiss, id=source.event, reason="useless")
+
+    brief = inside.brief()
+
+    assert "Ask the accountant." in brief
+    assert [words for words in ("rounds halves", "terms of sale", "last words") if words in brief] == []
+
+
+def test_a_split_of_a_shared_project_keeps_pins_marks_and_what_a_purge_follows(server):
+    ana = server.machine(server.user("ana"))
+    episode, source = two_findings(ana)
+    later = ana.session("later")
+    later.start()
+    later.prompt("continue")
+    later.edit("refunds.py")
+    later.reply("The quokka table is to blame too, because it stores each refund as a float.")
+    ana.settle()
+    page = ana.do(make_episode_page, id=episode)
+    ana.do(edit.edit, id=page.id, title="Refunds")
+    ana.do(pin_finding, id=source.findings[0].id)
+    ana.do(dismiss, id=ana.remember(RULE).id, reason="useless")
+    ana.exchange()
+
+    ana.do(split_project, name="fork")
+
+    assert RULE not in ana.brief()
+    assert ana.do(read_episode, id=episode).sources[-1].findings[0].pinned
+    ana.do(unpin_finding, id=source.findings[0].id)
+    assert "## Pinned" not in ana.brief()
+    assert "quokka" in page.text
+    ana.do(purge, what="session", session="later", project="fork")
+    assert [each.id for each in ana.store.memories(ana.store.project("fork").id) if "quokka" in each.text] == []

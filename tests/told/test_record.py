@@ -5,8 +5,10 @@ from datetime import timedelta
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from afterword.access.ops import audit
+from afterword.admin.ops.stats import stats
 from afterword.agents.payload import Payload
 from afterword.board.ops import leases, signals
 from afterword.capture.delivery import HookCall, read_call
@@ -37,6 +39,11 @@ def told(inside, session="", **arguments):
 
 def texts(inside, session="", **arguments):
     return "\n".join(each.text for each in told(inside, session, **arguments))
+
+
+def tallied(inside):
+    """Return the tokens that Home's chart counts."""
+    return sum(sum(day.values()) for day in inside.do(stats).recall_tokens.values())
 
 
 def parts(inside, session, kind):
@@ -129,6 +136,7 @@ def test_the_record_takes_no_write_of_its_own(inside, monkeypatch):
     assert [type(records[0]).__name__ for records in with_a_telling] == ["Briefing", "Hinting"]
 
 
+@pytest.mark.contract
 def test_what_the_agent_did_not_get_is_not_recorded(inside):
     inside.session("old").leave_a_task()
     inside.session("off", wants_brief=False).start()
@@ -143,6 +151,9 @@ def test_what_the_agent_did_not_get_is_not_recorded(inside):
     assert told(inside, "off") == told(inside, "slow") == []
     late = inside.session("slow").prompt("go on")
     assert [(each.kind, each.text) for each in told(inside, "slow")] == [("brief", late)]
+    for _ in range(2):
+        assert tallied(inside) == sum(each.tokens for each in inside.do(list_told).sessions)
+        inside.store.reindex()
 
 
 def test_a_brief_that_gave_way_to_a_warning_is_not_recorded(inside, monkeypatch):
@@ -162,6 +173,7 @@ def test_a_brief_that_gave_way_to_a_warning_is_not_recorded(inside, monkeypatch)
 
     assert "has been taken" in warning
     assert [(each.kind, each.text) for each in told(inside, "late")] == [("notice", warning)]
+    assert tallied(inside) == sum(each.tokens for each in inside.do(list_told).sessions)
 
 
 def test_it_is_never_searched_or_told_again(inside):
@@ -342,3 +354,36 @@ def test_its_text_goes_with_raw_output_and_its_counts_stay(inside, clock):
         assert (old.text, old.parts, old.tokens > 0) == ("", [], True)
         assert RULE in texts(inside, "new")
         inside.store.reindex()
+
+
+@pytest.mark.contract
+def test_an_export_after_a_split_has_the_moved_sessions_record_and_nothing_of_what_stayed(inside, tmp_path):
+    leave_open_work(inside)
+    moved = inside.remember(RULE)
+    inside.remember("Prices are integer cents.")
+    assert CAUSE in inside.session("new").start()
+    shop, fork = inside.store.project("shop"), Project("fork", "fork")
+    inside.store.commit([fork], PERSON)
+    inside.store.split(Split(project=shop.id, into=fork.id, sessions={"new": ""}, memories=(moved.id,)), PERSON)
+    other = Inside(tmp_path / "other", repo=inside.repo)
+
+    for _ in range(2):
+        assert not other.store.load_export(map(json.loads, inside.store.export(fork.id))).get("damaged")
+
+    assert texts(other, "new", project="fork").count(RULE) == 1
+    assert b"refunds" not in other.stored() and b"integer cents" not in other.stored()
+    assert b'"telling"' not in b"".join(inside.store.export(shop.id))
+    other.store.close(tidy=False)
+
+
+def test_an_isolated_agent_reads_no_other_roles_work_in_the_record(inside):
+    inside.session("review", role="reviewer").leave_a_task()
+    inside.remember(RULE, actor=replace(AGENT, role="reviewer"))
+    inside.remember("Prices are integer cents.")
+    assert RULE in inside.session("plain").start()
+    context = inside.services.context(replace(AGENT, role="coder"), isolated=True)
+
+    found = msgspec.json.encode(read_told.run(inside.services, context, {"project": "shop", "session": "plain"}))
+
+    assert b"integer cents" in found
+    assert b"release.sh" not in found and b"CSV export" not in found

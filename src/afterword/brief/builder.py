@@ -13,6 +13,7 @@ from afterword.brief.handoff_sources import with_senders_source, with_sources
 from afterword.brief.recipient import Recipient
 from afterword.brief.rendered import RenderedContext, memory_source, render_items
 from afterword.embeddings.service import EmbeddingService
+from afterword.episodes.dismissals import dismissed_quotations
 from afterword.episodes.handoffs import Handoff
 from afterword.episodes.render import handoff_items, sent_handoff_items
 from afterword.learning.personal_profile import personal_profile
@@ -102,7 +103,7 @@ class BriefBuilder:
     @cached_property
     def dismissed(self) -> set[str]:
         """The ids of the memories that the user has marked as wrong or useless."""
-        return dismissed_memories(self.store)
+        return dismissed_memories(self.store) | dismissed_quotations(self.store, self.project)
 
     def brief(
         self,

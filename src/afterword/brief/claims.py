@@ -48,7 +48,7 @@ class HandoffClaims:
         records: list[Record] = [Briefing(session.project, session.id)]
         if replaces_brief:
             records.append(Undelivered(session.project, session.id, call.id))
-        records += call.tellings(TellingKind.NOTICE, [notice(warning, _WHY)])
+        records += call.hint_records(RenderedContext((notice(warning, _WHY),)), TellingKind.NOTICE)
         call.owners_store.commit(records, call.context.actor)
         return warning
 

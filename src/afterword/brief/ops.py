@@ -13,11 +13,10 @@ from afterword.brief.recipient import Recipient
 from afterword.embeddings.service import EmbeddingService
 from afterword.episodes import sent_handoffs
 from afterword.episodes.choice import Location
+from afterword.episodes.dismissals import dismiss_finding
 from afterword.episodes.handoffs import Handoffs
 from afterword.episodes.lookup import location_in
 from afterword.episodes.ops.episodes import ChangeEpisodeRequest, EpisodeInfo, change_episode
-from afterword.episodes.quotations import withdraw_all
-from afterword.memories import consent
 from afterword.memories.lookup import MemoryRequest, memory_or_event_id
 from afterword.memories.ops import edit
 from afterword.memories.writer import MemoryWriter
@@ -26,7 +25,6 @@ from afterword.model.episode_status import EpisodeStatus
 from afterword.model.event import Event, now
 from afterword.model.memory import Memory
 from afterword.projects.resolve import checkout_root, project_to_read
-from afterword.sessions.dismissals import dismissed_findings, store_dismissal
 from afterword.sessions.findings import may_hold_findings
 from afterword.text.packing import BYTES_PER_TOKEN, estimate_tokens, pack
 
@@ -84,8 +82,5 @@ def forget_item(
     events = [] if context.store.memory(id) else context.store.events_by_id(id)
     findings = list(filter(may_hold_findings, events))
     for finding in findings:
-        if finding.id not in dismissed_findings(context.store, finding.project):
-            store_dismissal(context, finding.project, finding.session, finding.id, Reason.WRONG)
-        if consent.is_person(context):
-            withdraw_all(context, writer, finding)
+        dismiss_finding(context, writer, finding, Reason.WRONG)
     return findings[0] if findings else edit.forget.handler(context, MemoryRequest(id), writer)

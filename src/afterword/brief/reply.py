@@ -51,9 +51,13 @@ class RecordedCall:
     def record_hint(self, hint: RenderedContext, kind: TellingKind = TellingKind.HINT) -> str:
         """Store a hint, and what it has shown to the session. Return its text."""
         if hint.parts or hint.shown:
-            hinting = Hinting(self.project, self.session_id, hint.shown, estimate_tokens(hint.text))
-            self.owners_store.commit([hinting, *self.tellings(kind, hint.parts)], self.context.actor)
+            self.owners_store.commit(self.hint_records(hint, kind), self.context.actor)
         return hint.text
+
+    def hint_records(self, hint: RenderedContext, kind: TellingKind) -> list[Hinting | Telling]:
+        """Return the records of a hint or a notice. It costs nothing if the agent does not get it."""
+        tellings = self.tellings(kind, hint.parts)
+        return [Hinting(self.project, self.session_id, hint.shown, sum(each.tokens for each in tellings)), *tellings]
 
     def tellings(self, kind: TellingKind, parts: Sequence[Part]) -> list[Telling]:
         """Return the record of a text for this reply, or none if the agent gets nothing.

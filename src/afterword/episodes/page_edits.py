@@ -18,6 +18,7 @@ from afterword.model.memory import Memory
 from afterword.model.page_headings import EpisodeHeading, Heading
 from afterword.model.passages import is_generated
 from afterword.model.session import Session
+from afterword.sessions.dismissals import dismissed_findings
 from afterword.sessions.outline import outline
 from afterword.sessions.pages import generated_page
 from afterword.sessions.summary import Summary, Work, summarise
@@ -25,6 +26,7 @@ from afterword.sessions.turns import UserMessage
 from afterword.store.protocol import ScopedStore
 from afterword.text.items import Item, Rank
 from afterword.text.markdown import unescape
+from afterword.text.quoting import plain_lines
 from afterword.text.strings import code, keep_ends
 
 _PROMPTS = (Heading.GOAL, Heading.LATEST_REQUEST, Heading.USER_SENT, Heading.USER_SAID)
@@ -38,12 +40,22 @@ _CURRENT_STATE = (
     Heading.NEXT_STEP,
     Heading.LAST_WORDS,
 )
+# What these quote was written by an agent, and so can be dismissed.
+_AGENTS_WORDS = (
+    Heading.FINDINGS,
+    Heading.DEAD_ENDS,
+    Heading.WRITTEN_PLAN,
+    Heading.QUESTIONS,
+    Heading.NEXT_STEP,
+    Heading.LAST_WORDS,
+)
 _OUTDATED = " (before the latest work)"
 _HEADING = re.compile(r"^## (.*)$", re.MULTILINE)
 _HANDOFF_HEADINGS: dict[str, str] = {each.value: Heading[each.name] for each in EpisodeHeading}
 # On an episode's page: its subject, the gaps in its quotations, and its links to commits and files.
 _LAYOUT_LINE = re.compile(r"\A# .*|^ *> *$", re.MULTILINE)
 _LINKED_CODE = re.compile(r"\[(`[^\n]+?`)\]\(https://\S+?\)")
+_WORD = re.compile(r"[^\W_]+")
 _MAX_ITEM_CHARS = 2000
 # A page shortens long texts, so they are recognised by this many characters of their start.
 _OPENING_CHARS = 80
@@ -61,6 +73,8 @@ class PageEdit:
     current: Summary
     later: Summary
     has_gone_on: bool
+    # The words of the episode's dismissed messages, with a space between each two.
+    dismissed_words: str
 
     @cached_property
     def before(self) -> dict[str, list[str]]:
@@ -95,6 +109,13 @@ class PageEdit:
         """Return whether the page tells of one of the episode's sessions. The episode's own tells of all."""
         return self.page.episode is not None or self.page.session == session.id
 
+    def quotes_dismissed(self, heading: str, block: str) -> bool:
+        """Return whether a generated block is mostly a dismissed message's words. A page cuts them, and adds some."""
+        words = _WORD.findall(block)
+        runs = [" ".join(words[start : start + 3]) for start in range(max(len(words) - 2, 1))]
+        found = sum(f" {run} " in f" {self.dismissed_words} " for run in runs)
+        return heading.startswith(_AGENTS_WORDS) and found > len(runs) / 2
+
     def keeps(self, text: str, *headings: str) -> bool:
         """Return False if a changed section under one of these headings held the text, and it has not come again."""
         opening = _opening(text)
@@ -119,10 +140,19 @@ def find_page_edits(store: ScopedStore, works: Sequence[tuple[Session, Work]]) -
             before = generated_page(session, summarise([Work(work.log, earlier)]))
         later = summarise([Work(log, [each for each in turns if each.started > since]) for _, (log, turns) in works])
         has_gone_on = any(turns[-1].last_active > since for _, (_, turns) in works)
-        edit = PageEdit(page, before, since, summarise([each for _, each in works]), later, has_gone_on)
+        current = summarise([each for _, each in works])
+        edit = PageEdit(page, before, since, current, later, has_gone_on, _dismissed_words(store, works))
         if not edit.is_empty:
             edits.append(edit)
     return edits
+
+
+def _dismissed_words(store: ScopedStore, works: Sequence[tuple[Session, Work]]) -> str:
+    """Return the words of these sessions' dismissed messages."""
+    sessions = {session.id for session, _ in works}
+    events = (event for id in dismissed_findings(store, works[0][0].project) for event in store.events_by_id(id))
+    texts = (line for event in events if event.session in sessions for line in plain_lines(event.text))
+    return " ".join(_WORD.findall(" ".join(texts)))
 
 
 def _edited_pages(store: ScopedStore, works: Sequence[tuple[Session, Work]]) -> Iterator[tuple[Memory, Session, Work]]:
@@ -170,9 +200,14 @@ def _changed_sections(edit: PageEdit) -> Iterator[Item]:
     last_words = [each for each in edit.after if each.startswith(Heading.LAST_WORDS) and not edit.has_gone_on]
     for heading in dict.fromkeys([*edit.changed_headings, *last_words]):
         shown = heading + _OUTDATED if edit.has_gone_on and heading.startswith(_CURRENT_STATE) else heading
-        for block in edit.after.get(heading, []):
-            is_new = block not in edit.before.get(heading, [])
-            if heading or is_new:  # The page's opening line names the agent and the time, as the handoff does.
+        blocks, generated = edit.after.get(heading, []), edit.before.get(heading, [])
+        if dismissed := [each for each in generated if edit.quotes_dismissed(heading, each)]:
+            # With the lines that only introduce them.
+            dismissed += [each for each in generated if each.endswith(":")]
+        for block in blocks:
+            is_new = block not in generated
+            # The page's opening line names the agent and the time, as the handoff does.
+            if is_new or (heading and block not in dismissed):
                 rank = Rank.ESSENTIAL if is_new else Rank.IMPORTANT
                 yield Item(shown or Heading.HANDOFF, keep_ends(block, _MAX_ITEM_CHARS), rank)
 

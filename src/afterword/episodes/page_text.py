@@ -95,7 +95,7 @@ def _introduction(source: PageSource) -> str:
     if episode.is_open:
         state = "Open, and stopped in mid-turn" if source.summary.stop else "Open"
     elif episode.given_status:
-        state = "Dropped by the user" if episode.status is EpisodeStatus.DROPPED else "Closed by the user"
+        state = "Dropped" if episode.status is EpisodeStatus.DROPPED else "Closed"
     else:
         state = "Done"
     return f"**{state}.** {escape(who)}{where}, {when}{sessions}."

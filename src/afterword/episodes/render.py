@@ -86,7 +86,7 @@ def _introduce(handoff: Handoff, at: datetime, own_session: str) -> str:
     name = f"“{episode.given_title}”" if episode.given_title else "This work"
     sessions = f", over {counted(len(episode.sessions), 'session')}" if len(episode.sessions) > 1 else ""
     if episode.given_status and not episode.is_open:
-        state = "was dropped by the user" if episode.status is EpisodeStatus.DROPPED else "was closed by the user"
+        state = "was dropped" if episode.status is EpisodeStatus.DROPPED else "was closed"
     else:
         state = "is open" if episode.is_open else "ended with the agent's reply"
     stop = f" {describe_stop(summary.stop)}" if summary.stop and episode.is_open else ""

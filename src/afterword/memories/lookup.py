@@ -33,6 +33,7 @@ def memory_or_event_id(context: Context, id: str) -> str:
     store = context.store
     if store.memory(id) or store.events_by_id(id):
         return id
-    id, _ = split_finding_id(id)
-    records: list[Memory | Event] = [*store.memories_by_prefix(id), *store.events_by_prefix(id)]
-    return complete_id(id, map(Candidate.of, records), context.actor.origin)
+    start, _ = split_finding_id(id)
+    records: list[Memory | Event] = [*store.memories_by_prefix(id), *store.events_by_prefix(start)]
+    whole = complete_id(start, map(Candidate.of, records), context.actor.origin)
+    return whole if records else id

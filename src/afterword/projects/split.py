@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from afterword.model.dismissal import Dismissal, dismissal_id
 from afterword.model.memory import LIVE, LOCAL_USER, RETIRED, SERVER, Actor, LinkType, Memory, Status, profile_id
 from afterword.model.passages import is_generated
 from afterword.model.project import Checkout, Split
-from afterword.model.session import Consolidation, Saving, Session
+from afterword.model.session import Consolidation, Saving, Session, page_id
 from afterword.model.sharing import Sharing
 from afterword.projects.checkout import checkout_at
 from afterword.store.committing import commit_each
@@ -85,8 +86,7 @@ def move_checkout_data(system: SystemStore, project: str, into: str, data: Check
     store = system.unrestricted
     if store.get_record(Sharing, project):
         # Another server knows these ids as this project's, so the memories go as copies.
-        copies = [_copy(each, into) for each in data.memories if each.status not in RETIRED and not is_generated(each)]
-        commit_each(store, copies, actor)
+        _copy_memories(store, into, data, actor)
         split = Split(project=project, into=into, sessions={each.id: "" for each in data.sessions}, memories=())
         retired = [each.revised(status=Status.ARCHIVED) for each in data.memories if each.status not in RETIRED]
     else:
@@ -101,9 +101,21 @@ def move_checkout_data(system: SystemStore, project: str, into: str, data: Check
     commit_each(store, [*retired, *revived], actor)
 
 
-def _copy(memory: Memory, into: str) -> Memory:
-    id = digest("split", into, memory.id, length=12)
-    return replace(memory, id=id, project=into, path="", links=(), derived_from=(), version=1)
+def _copy_memories(store: ScopedStore, into: str, data: CheckoutData, actor: Actor) -> None:
+    """Store copies of the memories in the other project, each with any dismissals that it has."""
+    new_pages = {each.page_id: page_id(into, each.id) for each in data.sessions}
+    copies = {}
+    for memory in data.memories:
+        if memory.status not in RETIRED and not is_generated(memory):
+            id = digest("split", into, memory.id, length=12)
+            # So that a purge of any of its sessions still takes an episode's page.
+            sources = tuple(new_pages.get(each, each) for each in memory.derived_from) if memory.episode else ()
+            copies[memory.id] = replace(memory, id=id, project=into, path="", links=(), derived_from=sources, version=1)
+    commit_each(store, list(copies.values()), actor)
+    for old in store.list_records(Dismissal):
+        if copy := copies.get(old.target):
+            new = replace(old, id=dismissal_id(old.user, copy.id), target=copy.id)
+            store.commit([new.replacing(store.get_record(Dismissal, new.id))], actor)
 
 
 def _superseded_across(store: ScopedStore, moved: Collection[str]) -> set[str]:

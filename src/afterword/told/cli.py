@@ -19,6 +19,7 @@ _TEXT_INDENT = " " * 6
 _NOTHING_TOLD = "No agent has been told anything here yet. `afterword brief` shows what a new session would get."
 _HOW_COUNTED = "Tokens are an estimate: the text's bytes, divided by four."
 _HOW_TO_STOP = "To stop a part: `afterword told --wrong ID` or `--useless ID`. `--undo ID` takes that back."
+_WHOLE_MESSAGE = "A mark on a finding covers the whole reply or plan that it is from."
 
 
 class Session(TypedDict):
@@ -65,7 +66,9 @@ class Marked(TypedDict):
 class ToldArguments(ProjectArguments):
     session: str = positional("SESSION", "the default is the last one that was told anything", nargs="?", default="")
     list: bool = switch("--list", help=f"list the last {_MAX_SESSIONS} sessions that were told anything")
-    wrong: str = option("--wrong", "ID", "mark a part as wrong, so that agents are not told it again", default="")
+    wrong: str = option(
+        "--wrong", "ID", "stop a part that is false; for a finding, its whole reply or plan", default=""
+    )
     useless: str = option("--useless", "ID", "the same for a part that is true, and no help", default="")
     undo: str = option("--undo", "ID", "take such a mark back", default="")
     marked: bool = switch("--marked", help="list what you have marked")
@@ -131,7 +134,9 @@ def _show_session(arguments: ToldArguments) -> None:
             break
         all_told += more
     if all_told:
-        footer = dim(f"{_HOW_COUNTED} `afterword told --list` has other sessions.") + f"\n{_HOW_TO_STOP}"
+        footer = (
+            dim(f"{_HOW_COUNTED} `afterword told --list` has other sessions.") + f"\n{_HOW_TO_STOP}\n{_WHOLE_MESSAGE}"
+        )
         text = "\n\n".join([_format_session(session), *map(_format_told, all_told), footer])
     else:
         text = (

@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from afterword.agents import agent_label
 from afterword.episodes.dismissals import dismissed_handoffs
 from afterword.episodes.index import EpisodeIndex
+from afterword.episodes.quotations import quoted_event
 from afterword.model.dismissal import HANDOFF_PREFIX, Dismissal, Reason
 from afterword.model.event import Event, Kind, Outcome, now
 from afterword.model.session import Session
@@ -24,6 +25,7 @@ from afterword.told.targets import reason_for_memory
 _MAX_QUOTED_CHARS = 80
 # A session's first prompt is among this many of its first events.
 _FIRST_EVENTS = 10
+_OF_ANOTHER_ROLE = "[not shown to an isolated agent]"
 _STARTS = {
     "resume": "as the session resumed",
     "compact": "after a compaction",
@@ -101,6 +103,8 @@ class TellingDescriber:
 
     def describe(self, telling: Telling) -> Told:
         event = self._event(telling.event)
+        if self._store.visibility.only_role:
+            telling = telling.without(self._is_of_another_role, _OF_ANOTHER_ROLE)
         return Told(
             kind=telling.kind,
             time=telling.time,
@@ -111,6 +115,14 @@ class TellingDescriber:
             text=text_of(telling.parts),
             parts=self._describe_parts(telling.parts),
         )
+
+    def _is_of_another_role(self, part: Part) -> bool:
+        """Return whether an isolated agent may not see what the part shows. A session without a role is told all."""
+        if part.kind is PartKind.MEMORY:
+            return self._store.memory(part.id) is None
+        if part.sources:
+            return not all(self._store.session(self._project, session) for session in part.sources)
+        return bool(part.id)
 
     def _describe_parts(self, parts: tuple[Part, ...]) -> list[ToldPart]:
         tokens: Counter[str] = Counter()
@@ -137,6 +149,8 @@ class TellingDescriber:
             memory = self._store.memory(part.id)
             part.status, part.project = (memory.status, memory.project) if memory else ("", "")
             part.dismissed = reason_for_memory(self._memory_dismissals.get(part.id), memory)
+            if memory and self._dismissed and (quoted := quoted_event(self._store, memory)):
+                part.dismissed = self._dismissed.get(quoted.id)
 
     def _event(self, id: str) -> Event | None:
         events = self._store.events_by_id(id) if id else []

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from afterword.api.context import Context
-from afterword.episodes.dismissals import dismissed_handoffs
+from afterword.episodes.dismissals import dismiss_finding, dismissed_handoffs
 from afterword.episodes.episode import Episode
 from afterword.episodes.grouping import Grouping
 from afterword.episodes.index import EpisodeIndex
-from afterword.episodes.quotations import withdraw_all
+from afterword.episodes.page_lookup import episode_page
+from afterword.episodes.quotations import passages_of, quoted_event
 from afterword.episodes.sent_handoffs import sent_to_user
 from afterword.memories.lookup import memory_or_event_id
 from afterword.memories.writer import MemoryWriter
@@ -20,13 +21,14 @@ from afterword.model.id_prefixes import Candidate, complete_id
 from afterword.model.memory import LIVE, SUMMARY_TYPES, Memory, MemoryType, Scope, Status
 from afterword.model.sent_handoff import SentHandoff
 from afterword.projects.resolve import project_to_read
-from afterword.sessions.dismissals import LastWord, dismissed_findings, last_words, store_dismissal
+from afterword.sessions.dismissals import LastWord, last_words, store_dismissal
 from afterword.sessions.findings import may_hold_findings
 from afterword.store.protocol import ScopedStore
 from afterword.text.quoting import plain_lines
-from afterword.text.strings import clip
+from afterword.text.strings import clip, counted
 
 _MAX_TITLE_CHARS = 120
+_TOLD_AGAIN = "Agents may be told it again."
 
 
 class Target(Protocol):
@@ -44,8 +46,8 @@ class Target(Protocol):
     def set_reason(self, reason: Reason | None) -> None:
         """Dismiss it or, without a reason, undo that. A repeat changes nothing."""
 
-    def effect(self, reason: Reason) -> str:
-        """Return what its dismissal does, for the person."""
+    def effect(self, reason: Reason | None) -> str:
+        """Return what its dismissal does or, without a reason, undoing that, for the person."""
 
 
 def find_target(context: Context, project_name: str, id: str, index: EpisodeIndex, writer: MemoryWriter) -> Target:
@@ -54,7 +56,9 @@ def find_target(context: Context, project_name: str, id: str, index: EpisodeInde
     project = project_to_read(context, project_name) if project_name or context.folder else None
     id = _whole_id(context, project.id if project else "", id)
     if memory := store.memory(id):
-        return _MemoryTarget(context, writer, memory)
+        # A finding's pin, its share and the finding itself would each take the others' place in a brief.
+        quoted = quoted_event(store, memory)
+        return _FindingTarget(context, writer, index, quoted) if quoted else _MemoryTarget(context, writer, memory)
     if project and (sent := store.get_record(SentHandoff, id, project.id)):
         return _SentHandoffTarget(context, sent)
     events = store.events_by_id(id.removeprefix(HANDOFF_PREFIX))
@@ -63,7 +67,7 @@ def find_target(context: Context, project_name: str, id: str, index: EpisodeInde
     events.sort(key=lambda each: project is None or each.project != project.id)
     for event in events:
         if may_hold_findings(event) and not id.startswith(HANDOFF_PREFIX):
-            return _FindingTarget(context, writer, event)
+            return _FindingTarget(context, writer, index, event)
         if event.kind is Kind.PROMPT or id.startswith(HANDOFF_PREFIX):
             grouping = index.of(store, event.project, now())
             if episode := grouping.holding(event.id):
@@ -109,11 +113,14 @@ def reason_for_memory(dismissal: Dismissal | None, memory: Memory | None) -> Rea
     return dismissal.reason
 
 
-@dataclass(frozen=True)
+@dataclass
 class _FindingTarget:
     context: Context
     writer: MemoryWriter
+    index: EpisodeIndex
     event: Event
+    # How many pins and shares `set_reason` has archived.
+    withdrawn: int = 0
     kind = "finding"
 
     @property
@@ -125,14 +132,35 @@ class _FindingTarget:
         return clip(" ".join(plain_lines(self.event.text)), _MAX_TITLE_CHARS)
 
     def set_reason(self, reason: Reason | None) -> None:
-        if dismissed_findings(self.context.store, self.event.project).get(self.id) is not reason:
-            store_dismissal(self.context, self.event.project, self.event.session, self.id, reason)
-        if reason is Reason.WRONG:
-            withdraw_all(self.context, self.writer, self.event)
+        self.withdrawn = dismiss_finding(self.context, self.writer, self.event, reason)
 
-    def effect(self, reason: Reason) -> str:
-        in_search = "shows it with that mark" if reason is Reason.WRONG else "still finds it"
-        return f"No brief or hint quotes that message of the agent's. Search {in_search}."
+    def effect(self, reason: Reason | None) -> str:
+        if reason is None:
+            return f"{_TOLD_AGAIN} Any pins and shares that the mark archived stay archived."
+        count = len(passages_of(self.event))
+        archived = counted(
+            self.withdrawn, "memory that pinned or shared it is", "memories that pinned or shared it are"
+        )
+        pages = self._shared_pages() if reason is Reason.WRONG else []
+        sentences = [
+            "No brief or hint quotes that message of the agent's.",
+            f"The mark covers the whole message, with all {count} of its findings." if count > 1 else "",
+            "Search shows it with that mark." if reason is Reason.WRONG else "Search still finds it.",
+            f"{archived} archived." if self.withdrawn else "",
+            *(f"The shared page {id} keeps its words, and others do not see the mark: edit it." for id in pages),
+        ]
+        return " ".join(filter(None, sentences))
+
+    def _shared_pages(self) -> list[str]:
+        """Return the ids of the live, shared pages of the event's session and episode."""
+        store, event = self.context.store, self.event
+        session = store.session(event.project, event.session)
+        episode = self.index.of(store, event.project, now()).during(event.session, event.order)
+        pages = [
+            store.memory(session.page_id) if session else None,
+            episode_page(store, event.project, episode) if episode else None,
+        ]
+        return [page.id for page in pages if page and page.is_shared_summary and page.status in LIVE]
 
 
 @dataclass(frozen=True)
@@ -156,8 +184,8 @@ class _HandoffTarget:
         if (last.reason if last else None) is not reason:
             store_dismissal(self.context, self.project, self.episode.segments[0].session, self.id, reason)
 
-    def effect(self, reason: Reason) -> str:
-        return "No brief tells of this work, until you go on with it."
+    def effect(self, reason: Reason | None) -> str:
+        return "No brief tells of this work, until you go on with it." if reason else _TOLD_AGAIN
 
 
 @dataclass(frozen=True)
@@ -178,8 +206,8 @@ class _SentHandoffTarget:
         if reason_for_memory(_stored(self.context, self.id), None) is not reason:
             _store(self.context, self.id, reason, has_archived=False)
 
-    def effect(self, reason: Reason) -> str:
-        return "No brief of yours has it."
+    def effect(self, reason: Reason | None) -> str:
+        return "No brief of yours has it." if reason else _TOLD_AGAIN
 
 
 @dataclass(frozen=True)
@@ -207,7 +235,9 @@ class _MemoryTarget:
         has_archived = reason is Reason.WRONG and self._archive()
         _store(self.context, self.id, reason, has_archived=has_archived)
 
-    def effect(self, reason: Reason) -> str:
+    def effect(self, reason: Reason | None) -> str:
+        if reason is None:
+            return _TOLD_AGAIN
         if (stored := _stored(self.context, self.id)) and stored.has_archived:
             return "It is archived: it has left briefs, hints and search, for all who could see it."
         return "No brief or hint of yours has it. Search still finds it."

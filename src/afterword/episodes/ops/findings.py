@@ -10,7 +10,6 @@ from afterword.api.operation import Need, Request, operation
 from afterword.episodes import quotations
 from afterword.episodes.quotations import FindingInfo, Purpose
 from afterword.memories.writer import MemoryWriter
-from afterword.model.dismissal import Reason
 from afterword.model.errors import Invalid
 from afterword.model.event import Event
 from afterword.sessions.dismissals import dismissed_findings
@@ -47,8 +46,8 @@ def unshare_finding(context: Context, request: FindingRequest, writer: MemoryWri
 
 def _quote(context: Context, request: FindingRequest, writer: MemoryWriter, purpose: Purpose) -> FindingInfo:
     event, text = quotations.find_finding(context, request.project, request.id)
-    if dismissed_findings(context.store, event.project).get(event.id) is Reason.WRONG:
-        raise Invalid("This finding is marked as wrong.", fix="Undo that first.")
+    if reason := dismissed_findings(context.store, event.project).get(event.id):
+        raise Invalid(f"This finding is marked as {reason}.", fix=f"First run `afterword told --undo {event.id}`.")
     quotations.quote(context, writer, event, text, purpose)
     return _as_it_stands(context, event, text)
 

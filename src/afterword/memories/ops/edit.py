@@ -10,6 +10,7 @@ from afterword.api.operation import Need, Request, operation
 from afterword.capture.given_text import safe_key, safe_text
 from afterword.memories import consent, slots
 from afterword.memories.anchors import WorkingTree
+from afterword.memories.dismissals import end_dismissal
 from afterword.memories.lookup import MemoryRequest, existing_memory
 from afterword.memories.ops.remember import Fraction, Markdown
 from afterword.memories.writer import MemoryWriter
@@ -68,7 +69,10 @@ def edit(context: Context, request: EditRequest, writer: MemoryWriter) -> Memory
             new = replace(new, status=Status.ACTIVE)
         is_accepted = old.status is Status.PROPOSED and new.status is Status.ACTIVE
         is_contesting = is_accepted or "key" in changes or "scope" in changes
-        return writer.save(new.revised(), context.actor, contest=is_contesting)
+        saved = writer.save(new.revised(), context.actor, contest=is_contesting)
+        if saved.pinned and not old.pinned and saved.status in LIVE:
+            end_dismissal(context.store, saved.id, context.actor)
+        return saved
 
     context.store.ingest_wiki_edits()
     try:

@@ -12,6 +12,7 @@ from afterword.capture.given_text import safe_key, safe_text
 from afterword.memories import consent
 from afterword.memories.anchors import WorkingTree
 from afterword.memories.deduplication import Draft, save_draft
+from afterword.memories.dismissals import end_dismissal
 from afterword.memories.lookup import existing_memory
 from afterword.memories.writer import MemoryWriter
 from afterword.model import lookup_keys
@@ -71,7 +72,9 @@ class RememberRequest(Request, frozen=True, kw_only=True):
 def remember(context: Context, request: RememberRequest, system: SystemStore, writer: MemoryWriter) -> Memory:
     """Save a memory. Saving the same text again updates that memory, so a retry is safe."""
     draft = _draft_of(context, request, system)
-    return save_draft(context, draft, system.unrestricted, writer)
+    memory = save_draft(context, draft, system.unrestricted, writer)
+    end_dismissal(context.store, memory.id, context.actor)
+    return memory
 
 
 def _draft_of(context: Context, request: RememberRequest, system: SystemStore) -> Draft:

@@ -21,7 +21,11 @@ MAX_LISTED = 200
 
 class TargetRequest(Request, frozen=True, kw_only=True):
     id: Annotated[
-        str, Meta(max_length=200, description=f"A finding's or a memory's; or {HANDOFF_PREFIX} and an episode's.")
+        str,
+        Meta(
+            max_length=200,
+            description=f"A finding's, for its whole message; a memory's; or {HANDOFF_PREFIX} and an episode's.",
+        ),
     ]
     project: ProjectName = ""
 
@@ -35,7 +39,7 @@ class Marked(Struct, kw_only=True):
     kind: Annotated[str, Meta(description="finding, memory or handoff.")]
     title: str
     reason: Annotated[Reason | None, Meta(description="None once it is undone.")]
-    effect: Annotated[str, Meta(description="What that means, in a sentence or two.")]
+    effect: Annotated[str, Meta(description="What that means, in a few sentences.")]
 
 
 @operation("POST", "/v1/dismissals", Need.WRITE, for_agents=False)
@@ -83,5 +87,4 @@ def _set_reason(
 
 
 def _describe(target: Target, reason: Reason | None) -> Marked:
-    effect = target.effect(reason) if reason else "Agents may be told it again."
-    return Marked(id=target.id, kind=target.kind, title=target.title, reason=reason, effect=effect)
+    return Marked(id=target.id, kind=target.kind, title=target.title, reason=reason, effect=target.effect(reason))

@@ -1,6 +1,6 @@
 // An episode's findings, under the text that each is quoted from.
 import { useAction } from "../api.js"
-import { html, useLayoutEffect, useRef } from "../dom.js"
+import { html, useLayoutEffect, useRef, useState } from "../dom.js"
 import { Confirm } from "../forms.js"
 import { Card, eventLink, Failure, Tag } from "../parts.js"
 import { href, setOptions } from "../route.js"
@@ -11,6 +11,8 @@ const KINDS = { subagent: "a subagent's report", summary: "its own summary", com
 const PLANS = { ok: "an approved plan", declined: "a plan that was not approved" }
 const SHARING =
   "Everyone with access to the project will see this passage, with its agent and its day. The rest of the session stays personal."
+const MARKING =
+  "The mark covers this whole message, with any findings of it that are not shown here. Their pins and shares are withdrawn."
 
 /** `may` says whether the user may `change` and `share`. The findings of the event `options.at` are pointed out. */
 export function Findings({ project, sources, total, options, may }) {
@@ -35,9 +37,11 @@ function Source({ project, source, isWanted, may }) {
   const item = useRef()
   useLayoutEffect(() => void (isWanted && item.current.scrollIntoView()), [isWanted])
   const named = { project: project.id, id: event }
-  const dismiss = dismissed
-    ? action.button("dismissals/undo", named)
-    : action.button("dismissals", { ...named, reason: "wrong" })
+  const [marked, setMarked] = useState()
+  const mark = async () => setMarked(await action.run("dismissals", { ...named, reason: "wrong" }))
+  const markButton = dismissed
+    ? html`<button class="small discreet" ...${action.button("dismissals/undo", named)}>Undo the mark</button>`
+    : html`<${Confirm} class="small discreet" question=${MARKING} yes="Yes, mark it" onYes=${mark}>Mark as wrong<//>`
   const what = kind === "plan" ? (PLANS[source.outcome] ?? "a plan") : KINDS[kind]
   return html`<li ref=${item} class="source ${dismissed ? "dismissed" : ""} ${isWanted ? "wanted" : ""}">
     <div class="facts">
@@ -45,14 +49,15 @@ function Source({ project, source, isWanted, may }) {
       <time datetime=${source.time}>${moment(source.time)}</time>
       <a href=${eventLink({ session, id: event })}>See in the replay</a>
       ${dismissed && html`<${Tag} is="failed">marked as ${dismissed}<//>`}
-      ${may.change && html`<button class="small discreet" ...${dismiss}>${dismissed ? "Undo the mark" : "Mark as wrong"}</button>`}
+      ${may.change && markButton}
     </div>
+    <div role="status">${dismissed && marked && html`<p class="quiet">${marked.effect}</p>`}</div>
     <${Failure} error=${action.error} />
-    ${source.findings.map((finding) => html`<${Finding} key=${finding.id} project=${project} finding=${finding} isWrong=${dismissed === "wrong"} may=${may} />`)}
+    ${source.findings.map((finding) => html`<${Finding} key=${finding.id} project=${project} finding=${finding} isMarked=${Boolean(dismissed)} may=${may} />`)}
   </li>`
 }
 
-function Finding({ project, finding, isWrong, may }) {
+function Finding({ project, finding, isMarked, may }) {
   const { id, lines, pinned, shared } = finding
   const action = useAction()
   const named = { project: project.id, id }
@@ -66,8 +71,8 @@ function Finding({ project, finding, isWrong, may }) {
     <div class="actions">
       ${pinned && html`<a class="tag pinned" href=${href("memories", pinned)}>pinned</a>`}
       ${shared && html`<a class="tag shared" href=${href("memories", shared)}>shared</a>`}
-      ${may.change && (pinned || !isWrong) && pin}
-      ${may.share && (shared || !isWrong) && share}
+      ${may.change && (pinned || !isMarked) && pin}
+      ${may.share && (shared || !isMarked) && share}
     </div>
     <${Failure} error=${action.error} />
   </div>`

@@ -90,7 +90,7 @@ export function Told({ project, id, options }) {
     </p>
     ${
       session.last_told
-        ? html`<p class="quiet told-key">Each text is exactly as the agent got it. Mark a part as wrong or useless, and agents are not told it again. ${HOW_COUNTED}</p>`
+        ? html`<p class="quiet told-key">Each text is exactly as the agent got it. Mark a part as wrong or useless, and agents are not told it again. A mark on a finding covers the whole reply or plan that it is from. ${HOW_COUNTED}</p>`
         : html`<${Empty} title="Nothing is recorded as told to this session">It got nothing, or it was imported, or it ran on another machine.<//>`
     }
     ${told.slice(0, PAGE).map((each, at) => html`<${Telling} key=${offset + at} project=${project} session=${session} telling=${each} position=${offset + at + 1} />`)}
