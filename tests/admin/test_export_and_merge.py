@@ -215,7 +215,7 @@ def test_the_commands(machine):
     machine.json("remember", "The walrus blogs.", "--project=blog")
 
     assert "Say --yes" in machine.error("project", "merge", "blog", "shop")
-    assert "project rename PROJECT NAME" in machine.error("project", "rename", "blog")
+    assert "required: NAME" in machine.error("project", "rename", "blog")
     assert "The projects are: blog, shop" in machine.error("project", "rename", "nope", "x")
     assert machine.json("project", "merge", "blog", "shop", "--yes")["memories"] == 2
     assert f"2 memories, 0 sessions\n    {machine.repo}" in machine.run("project").stdout

@@ -173,7 +173,7 @@ def test_the_commands_as_a_person_uses_them(machine):
     out("slot", "focus", "-", input="Ship it ✓".encode("utf-16"))
     assert out("slot", "focus") == "Ship it ✓\n"
     assert "no profile yet" in out("profile")
-    assert "nothing was due" in out("upkeep")
+    assert "are up to date" in out("upkeep")
     assert 'is not used. For richer pages, put `llm = "openai"`' in out("status", env={"OPENAI_API_KEY": "x"})
 
     refusal = machine.error("edit", id, env={"EDITOR": "sh -c 'echo Mine. > $0; exit 3'"})

@@ -114,10 +114,8 @@ def _format_upkeep(before: Status, after: Status) -> str:
     ]
     if (gained := after["memories"] - before["memories"]) > 0:
         done.insert(0, f"learning: wrote {counted(gained, 'memory', 'memories')}")
-    elif after["backlog"] < before["backlog"]:
-        done.insert(0, "the pages and the index have caught up")
     lines = [
-        *_labelled("Done", done or ["nothing was due: learning, ageing and retention are up to date"]),
+        *_labelled("Done", done or ["learning, ageing and retention are up to date"]),
         *_format_review(after["review"]),
         *([_format_llm(after)] if after["llm"] else []),
     ]
