@@ -259,7 +259,11 @@ def test_the_project_profile(inside):
 
     page = inside.do(learning_ops.profile).project
     assert page.text == "- Test: `uv run pytest`\n- Key files: `src/invoice.py`\n- Concepts: invoice"
-    assert page.text in inside.brief()
+    reader = inside.session("reader")
+    assert page.text in reader.start()
+    assert "Key files" not in reader.prompt("Test src/invoice.py with uv run pytest")
+    index = (inside.home.wiki / "shop/index.md").read_text()
+    assert "## Architecture\n\n- [Project profile]" in index and "## Decisions" not in index
 
     inside.do(edit.edit, id=page.id, text="- Test: `just test`")
     for id in "cd":

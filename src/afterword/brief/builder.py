@@ -313,7 +313,7 @@ class BriefBuilder:
         is_derived = page.origin is Origin.TOOL and not page.edited_by_hand
         source = f"{ORIGINS[page.origin]}, id {page.id}" if is_derived else provenance(page)
         why = "It is the project's profile, which every brief has if there is room."
-        return [Item(f"Project profile ({source})", page.text, Rank.USEFUL, source=memory_source(page, why))]
+        return [Item(f"Project profile ({source})", page.text, Rank.USEFUL, page.id, source=memory_source(page, why))]
 
     def _find_related(self, handoff: Handoff | None, branch: str) -> list[Memory]:
         """Search for the memories that bear on the handoff and the branch's name."""

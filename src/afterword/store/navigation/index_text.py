@@ -15,8 +15,9 @@ MAX_LISTED = 30
 _OPEN_WORK, _PINNED, _RECENT = "Open work", "Pinned", "Recent episodes"
 _SECTIONS = {
     "Rules": (MemoryType.PREFERENCE, MemoryType.WORKFLOW, MemoryType.PATTERN),
-    "Decisions": (MemoryType.DECISION, MemoryType.ARCHITECTURE),
+    "Decisions": (MemoryType.DECISION,),
     "Lessons": (MemoryType.LESSON, MemoryType.BUG),
+    "Architecture": (MemoryType.ARCHITECTURE,),
     "Facts and notes": (MemoryType.FACT, MemoryType.BELIEF, MemoryType.TASK, MemoryType.NOTE),
 }
 _NOTE = "Afterword keeps this page current until you edit it. To hand it back, delete it."
