@@ -44,7 +44,7 @@ def test_a_person_reads_what_was_told_and_stops_a_part_by_keyboard(server, as_ow
     finding.get_by_role("button", name="Wrong").press("Enter")
 
     expect(finding.get_by_role("button", name="Undo")).to_be_focused()
-    expect(finding.get_by_role("status")).to_contain_text("No brief or hint quotes")
+    expect(finding.get_by_role("status")).to_contain_text("no brief or hint quotes")
     assert CAUSE not in new_session(server, "later").prompt(SYMPTOM)
     check_accessible(page)
     page.keyboard.press("Enter")

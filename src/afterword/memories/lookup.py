@@ -24,7 +24,11 @@ def existing_memory(context: Context, id: str) -> Memory:
     if memory := store.memory(complete_id(id, candidates, context.actor.origin)):
         return memory
     if is_event or len(store.events_by_prefix(id)) == 1:
-        raise NotFound(f"{id} is an event, not a memory.", fix="To hide a session's events, forget its page.")
+        fix = (
+            f"If it is a finding, `afterword told --wrong {id}` stops it and `afterword told --undo {id}` brings it "
+            "back. To hide a session's events, forget its page."
+        )
+        raise NotFound(f"{id} is an event, not a memory.", fix=fix)
     raise NotFound(f"There is no memory {clip(id, 80)!r}.", fix="Find its id with a search.")
 
 

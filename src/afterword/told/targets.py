@@ -143,7 +143,7 @@ class _FindingTarget:
         )
         pages = self._shared_pages() if reason is Reason.WRONG else []
         sentences = [
-            "No brief or hint quotes that message of the agent's.",
+            "From now on, no brief or hint quotes that message of the agent's.",
             f"The mark covers the whole message, with all {count} of its findings." if count > 1 else "",
             "Search shows it with that mark." if reason is Reason.WRONG else "Search still finds it.",
             f"{archived} archived." if self.withdrawn else "",
@@ -185,7 +185,7 @@ class _HandoffTarget:
             store_dismissal(self.context, self.project, self.episode.segments[0].session, self.id, reason)
 
     def effect(self, reason: Reason | None) -> str:
-        return "No brief tells of this work, until you go on with it." if reason else _TOLD_AGAIN
+        return "From now on, no brief tells of this work, until you go on with it." if reason else _TOLD_AGAIN
 
 
 @dataclass(frozen=True)
@@ -207,7 +207,7 @@ class _SentHandoffTarget:
             _store(self.context, self.id, reason, has_archived=False)
 
     def effect(self, reason: Reason | None) -> str:
-        return "No brief of yours has it." if reason else _TOLD_AGAIN
+        return "From now on, no brief of yours has it." if reason else _TOLD_AGAIN
 
 
 @dataclass(frozen=True)
@@ -240,7 +240,7 @@ class _MemoryTarget:
             return _TOLD_AGAIN
         if (stored := _stored(self.context, self.id)) and stored.has_archived:
             return "It is archived: it has left briefs, hints and search, for all who could see it."
-        return "No brief or hint of yours has it. Search still finds it."
+        return "From now on, no brief or hint of yours has it. Search still finds it."
 
     def _archive(self) -> bool:
         """Archive the memory if the caller may, and return whether that was done."""

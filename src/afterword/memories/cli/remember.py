@@ -12,6 +12,7 @@ from afterword.cli.replies import Event, Memory
 from afterword.cli.terminal import bold_headings, cyan, dim
 from afterword.memories.cli.common import describe_links
 from afterword.support.data_dir import find_data_dir
+from afterword.text.strings import clip
 
 commands = Commands()
 
@@ -81,12 +82,12 @@ def show(arguments: IdArguments) -> None:
 def forget(arguments: IdArguments) -> None:
     """Archive a memory, or mark a finding as wrong."""
     item = call("POST", "/local/forget", {"id": arguments.id})
-    archived = f"Archived {item['id']}. `afterword restore {item['id']}` brings it back."
-    print_result(
-        arguments,
-        item,
-        archived if "path" in item else f"It is marked as wrong. `afterword told --undo {item['id']}` takes that back.",
-    )
+    id = item["id"]
+    if "path" in item:
+        outcome = f"Archived {id}. `afterword restore {id}` brings it back."
+    else:
+        outcome = f"Marked {id} as wrong: {clip(item['text'], 120)}\n`afterword told --undo {id}` takes that back."
+    print_result(arguments, item, outcome)
 
 
 def _format_memory(memory: Memory) -> str:
