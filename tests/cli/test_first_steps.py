@@ -2,6 +2,8 @@
 
 import json
 
+from afterword.admin.cli.overview import format_overview
+
 SETUP = ("setup", "--agent=claude-code", "--no-service")
 
 
@@ -44,3 +46,33 @@ def test_setup_imports_only_when_asked_and_then_the_project_is_shown(machine, af
     outside = afterword()
     assert "in no git repository" in outside and "`afterword --project shop` shows one" in outside
     assert json.loads(afterword("--project", "shop", "--json"))["memories"] == 2
+
+
+def test_the_overview_says_what_is_still_to_come_and_a_list_shows_titles(afterword):
+    memory = json.loads(afterword("remember", "Run release.sh, then tag.", "--json"))
+    afterword("edit", memory["id"], "--title", "How to deploy")
+    overview = json.loads(afterword("--json"))
+
+    def heading(backlog, vectors_due):
+        return format_overview({**overview, "backlog": backlog, "vectors_due": vectors_due}).partition("\n")[0]
+
+    assert heading(0, 0).endswith("1 memory.")
+    assert "more may come" in heading(3, 2)
+    assert "Search by meaning is still catching up" in heading(2, 2)
+    assert "How to deploy\n    Run release.sh" in afterword("list")
+
+
+def test_an_episode_shows_its_goal_once_and_how_it_ended(machine, afterword):
+    link = "https://ci.example/runs/7"
+    goal, reply = f"Fix the CSV export, which fails in [{link}]({link})", "The export quotes its fields now."
+    said = [("prompt", goal), ("prompt", goal), ("reply", reply)]
+    events = [
+        {"id": f"event{number}", "project": "shop", "session": "one", "kind": kind, "text": text}
+        for number, (kind, text) in enumerate(said)
+    ]
+    machine.rest().post("/v1/events", events=events)
+    [episode] = json.loads(afterword("episodes", "--project=shop", "--json"))["episodes"]
+
+    shown = afterword("episodes", "show", episode["id"], "--project=shop")
+
+    assert f"Goal\n  Fix the CSV export, which fails in {link}\n\nIts last reply\n  {reply}\n" in shown

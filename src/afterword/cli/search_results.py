@@ -24,8 +24,13 @@ def format_results(results: list[Result], *, with_project: bool = False) -> str:
     return "\n\n".join(parts)
 
 
+def is_title_in_text(title: str, text: str) -> bool:
+    """Return whether the text has the title's first words, so that printing both would repeat them."""
+    return title.removeprefix("$ ")[:20] in " ".join(text.split())
+
+
 def _format_result(result: Result, text: str, *, with_project: bool) -> str:
-    is_in_text = result["title"].removeprefix("$ ")[:20] in " ".join(result["text"].split())
+    is_in_text = is_title_in_text(result["title"], result["text"])
     lines = [*([] if is_in_text else [bold(result["title"])]), *text.splitlines(), *map(yellow, result["warnings"])]
     if episode := result.get("episode"):
         lines.append(dim(f"Episode {display_id(episode['id'])}: {episode['title']}"))

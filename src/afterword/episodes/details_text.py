@@ -1,14 +1,18 @@
 """Formats what `episodes show` prints below an episode's title."""
 
+import re
 from collections.abc import Iterator
 from typing import TypedDict
 
 from afterword.cli.output import local_time
 from afterword.cli.terminal import bold, cyan, dim
 from afterword.episodes.finding_cli import Finding
+from afterword.text.quoting import excerpt
 from afterword.text.strings import clip, code, counted
 
-_MAX_GOAL_CHARS, _MAX_MESSAGE_CHARS, _LAST_MESSAGES = 600, 300, 4
+_MAX_GOAL_CHARS, _MAX_MESSAGE_CHARS, _MAX_REPLY_CHARS, _LAST_MESSAGES = 600, 300, 500, 4
+# Some agents store a pasted address as a link to itself, which would print it twice.
+_WEB_LINK = re.compile(r"\[(https?://[^\]\s]+)\]\(\1\)")
 
 
 class Message(TypedDict):
@@ -34,6 +38,7 @@ class Progress(TypedDict):
     questions: list[str]
     next_step: str
     dead_ends: list[str]
+    last_reply: str
 
 
 class Source(TypedDict):
@@ -71,9 +76,10 @@ def format_details(details: Details, *, is_open: bool) -> str:
     goal = progress["goal"]
     sections = {
         "Corrected": [line for each in progress["corrections"] for line in each["text"].splitlines()],
-        "Goal": [clip(goal["text"], _MAX_GOAL_CHARS)] if goal else [],
+        "Goal": [clip(_WEB_LINK.sub(r"\1", goal["text"]), _MAX_GOAL_CHARS)] if goal else [],
         "You then said": _messages(progress["messages"]),
         "What is left": _work_left(progress) if is_open else [],
+        "Its last reply": excerpt(progress["last_reply"], _MAX_REPLY_CHARS).splitlines(),
         "Findings, the last word first": list(_findings(details)),
         "What did not work": [f"- {text}" for text in progress["dead_ends"]],
         "Commits": [f"{each['hash']} {each['subject']}".strip() for each in details["commits"]],

@@ -82,7 +82,7 @@ def summarise_episode(
 
 
 def _messages(summary: Summary, works: Sequence[tuple[Session, Work]]) -> tuple[Message | None, list[Message]]:
-    """Return the summary's goal, and its other messages in the order in which they came."""
+    """Return the summary's goal, and its other messages in the order in which they came, but for repeats of it."""
     wanted = {each.event for each in (summary.goal, summary.latest_request, *summary.messages) if each}
     turns = sorted((turn for _, work in works for turn in work.turns), key=lambda turn: turn.started)
     messages = {
@@ -92,7 +92,7 @@ def _messages(summary: Summary, works: Sequence[tuple[Session, Work]]) -> tuple[
         if each.event in wanted
     }
     goal = messages.pop(summary.goal.event, None) if summary.goal else None
-    return goal, list(messages.values())
+    return goal, [each for each in messages.values() if not goal or each.text != goal.text]
 
 
 def _message(said: UserMessage, session: str, *, is_typed: bool) -> Message:

@@ -9,8 +9,8 @@ from afterword.cli.command import Commands
 from afterword.cli.input import as_utf8, moment_argument
 from afterword.cli.output import local_time, print_result
 from afterword.cli.replies import Memory, Results
-from afterword.cli.search_results import format_results
-from afterword.cli.terminal import abridge, cyan, dim, yellow
+from afterword.cli.search_results import format_results, is_title_in_text
+from afterword.cli.terminal import abridge, bold, cyan, dim, yellow
 
 commands = Commands()
 _LINES_OF_A_MEMORY = 3
@@ -115,4 +115,6 @@ def _format_memory(memory: Memory, listing: Listing, *, with_project: bool) -> s
     is_page = memory["type"] in ("session", "episode")
     text = abridge(memory["title"] if is_page else memory["text"], lines=_LINES_OF_A_MEMORY, indent=4)
     lines = [*filter(None, text.splitlines()), *map(yellow, listing["warnings"].get(memory["id"], []))]
+    if not is_page and not is_title_in_text(memory["title"], memory["text"]):
+        lines.insert(0, bold(memory["title"]))
     return "\n    ".join(["  ".join(filter(None, facts)), *lines])

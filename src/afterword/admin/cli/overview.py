@@ -49,6 +49,8 @@ class Overview(TypedDict):
     other_projects: list[str]
     is_repository: bool
     backlog: int
+    # The part of the backlog that only search by meaning waits for.
+    vectors_due: int
     problems: list[str]
 
 
@@ -77,6 +79,7 @@ def _empty_overview() -> Overview:
         other_projects=[],
         is_repository=False,
         backlog=0,
+        vectors_due=0,
         problems=[],
     )
 
@@ -85,6 +88,7 @@ def fetch_overview(project: str, status: Status) -> Overview:
     """Return where the named project stands, or else the folder's own. Its problems are left to the caller."""
     counts: ProjectCounts = call("POST", "/local/project-counts", {"project": project})
     overview: Overview = {**_empty_overview(), **counts, "backlog": status["backlog"]}
+    overview["vectors_due"] = status["embedding"]["waiting"]
     if name := counts["project"]:
         still_open: Episodes = call("POST", "/v1/episodes/list", {"project": name, "open": True, "limit": _MAX_OPEN})
         latest: Episodes = call("POST", "/v1/episodes/list", {"project": name, "limit": _MAX_OPEN + _MAX_OTHERS})
@@ -120,8 +124,8 @@ def format_overview(overview: Overview) -> str:
 
 def _describe_project(overview: Overview) -> list[str]:
     counts = f"{counted(overview['sessions'], 'session')}, {counted(overview['memories'], 'memory', 'memories')}"
-    busy = " Background work is still going on." if overview["backlog"] else ""
-    sections = [f"{bold(overview['project'])}: {counts}.{busy}", _format_open_work(overview)]
+    heading = f"{bold(overview['project'])}: {counts}. {_describe_backlog(overview)}".rstrip()
+    sections = [heading, _format_open_work(overview)]
     if recent := overview["recent_episodes"]:
         sections.append("\n".join([bold("Recently ended"), *(format_episode(each, with_day=True) for each in recent)]))
     if memories := overview["newest_memories"]:
@@ -130,6 +134,12 @@ def _describe_project(overview: Overview) -> list[str]:
     if waiting := overview["review"]:
         sections.append(f"{bold('Waiting for review')}\n  {describe_waiting(waiting)}. Run `afterword review`.")
     return sections
+
+
+def _describe_backlog(overview: Overview) -> str:
+    if overview["backlog"] > overview["vectors_due"]:
+        return "Afterword is still catching up, so more may come."
+    return "Search by meaning is still catching up; keywords find everything." if overview["vectors_due"] else ""
 
 
 def _format_open_work(overview: Overview) -> str:
