@@ -227,6 +227,11 @@ def test_live_shows_a_projects_past_and_what_comes_while_another_is_busy(server,
     expect(lines).to_have_count(2)
     server.session("two").start()
     expect(page.get_by_text("A session was given a brief")).to_be_visible()
+    page.get_by_label("Show").select_option("event")
+    [episode] = owner.post("/v1/episodes/list", project="shop")["episodes"]
+    owner.post("/v1/episodes/change", project="shop", id=episode["id"], status="done")
+    expect(lines.filter(has_text="The episode was closed")).to_contain_text("you")
+    page.get_by_label("Show").select_option("audit")
     page.get_by_role("link", name="Release").click()
     expect(region(page, "Ready").get_by_role("listitem")).to_be_focused()
 

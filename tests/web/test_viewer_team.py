@@ -364,9 +364,7 @@ def test_a_single_user_sees_nothing_of_teams_until_their_machine_connects(machin
     page = visit(rest, "own/memories")
 
     expect(page.get_by_role("listitem")).to_contain_text("from you")
-    expect(page.locator("body")).not_to_contain_text(re.compile("personal|shared|Sign out|Users|Account|Audit|Board"))
-    rest.post("/v1/tasks", project="own", title="Tidy up")
-    page.reload()
+    expect(page.locator("body")).not_to_contain_text(re.compile("personal|shared|Sign out|Users|Account|Audit"))
     expect(menu(page)).to_contain_text("Board")
 
     assert machine.run("connect", owner.url, input=reader.token.encode()).returncode == 0

@@ -34,7 +34,7 @@ const VIEWS = new Map([
   ["told", { label: "Told", list: ToldSessions, one: Told }],
   ["memories", { label: "Memories", list: Memories, one: Memory }],
   ["sessions", { label: "Sessions", list: Sessions, one: Replay }],
-  ["board", { label: "Board", list: Board, isListed: ({ hasTeam, hasBoard }) => hasTeam || hasBoard }],
+  ["board", { label: "Board", list: Board }],
   ["live", { label: "Live", list: Live }],
   ["graph", { label: "Graph", list: Graph }],
   ["charts", { label: "Charts", list: Charts }],
@@ -56,8 +56,6 @@ function App() {
     projects.find(({ name, id }) => named === name || named === id) ??
     projects.find((each) => each.former_names.includes(named))
   const permissions = usePermissionsOf(me, projects, view)
-  const board = useApi(permissions && !permissions.hasTeam && project && "board", { project: project?.id }).data
-  const hasBoard = Object.values(board ?? {}).some((part) => part.length)
   const main = useRef()
   const firstUser = useRef()
   const labelOf = ({ label, ownLabel } = {}) => (!permissions?.isAdmin && ownLabel) || label
@@ -99,7 +97,7 @@ function App() {
   const menu = permissions
     ? [...VIEWS].filter(
         ([name, { isServers, isListed }]) =>
-          (isServers || projects.length) && (name === view || (isListed?.({ ...permissions, hasBoard }) ?? true)),
+          (isServers || projects.length) && (name === view || (isListed?.(permissions) ?? true)),
       )
     : []
   return html`<${PermissionsContext.Provider} value=${permissions}>

@@ -125,11 +125,22 @@ export const MemoryList = ({ memories, warnings = {}, note }) =>
 
 export const eventLink = (event) => href("sessions", event.session, { at: event.id })
 export const hasFailed = (event) => event.outcome === "failed"
-export const eventLine = (event) =>
-  clip(
-    event.kind === "tool" ? event.title || event.text || "" : withoutEmphasis(event.text || event.title || ""),
-    220,
-  ) || (event.amends ? `The prompt before ${event.by_machine ? "was a program's" : "was taken back"}` : event.kind)
+export function eventLine(event) {
+  if (event.kind === "episode") return describeMark(event)
+  const text = event.kind === "tool" ? event.title || event.text : withoutEmphasis(event.text || event.title || "")
+  if (text) return clip(text, 220)
+  return event.amends ? `The prompt before ${event.by_machine ? "was a program's" : "was taken back"}` : event.kind
+}
+
+const STATUS_CHANGES = { open: "reopened", done: "closed", dropped: "dropped" }
+
+/** Says what was done to an episode, a finding or a handoff. */
+function describeMark({ dismisses, title, text }) {
+  if (!dismisses)
+    return title ? `The episode was renamed “${title}”` : `The episode was ${STATUS_CHANGES[text] ?? text}`
+  const what = dismisses.startsWith("handoff:") ? "handoff" : "finding"
+  return text === "undone" ? `The mark on a ${what} was taken back` : `A ${what} was marked as ${text || "wrong"}`
+}
 
 export const EventTags = ({ event }) =>
   html`<${Tag} is=${event.kind} />${event.outcome && html`<${Tag} is=${event.outcome} />`}${event.subagent && html`<${Tag}>subagent<//>`}${event.by_machine && html`<${Tag}>not typed<//>`}`

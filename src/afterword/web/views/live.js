@@ -40,6 +40,8 @@ function Line({ agents, ...happening }) {
   const { kind, time, by, user, event, memory, text } = happening
   const link = linkOf(happening)
   const tag = kind === "memory" ? memory.type : happening.on_board ? "board" : kind
+  // A mark on an episode is kept in an agent's session, whoever made it.
+  const isByAgent = event && event.kind !== "episode"
   const what = event
     ? eventLine(event)
     : html`<${Inline} text=${[text, memory && summary(memory)].filter(Boolean).join(": ")} />`
@@ -47,6 +49,6 @@ function Line({ agents, ...happening }) {
     <time datetime=${time} title=${moment(time)}>${isToday(time) ? clock(time) : moment(time)}</time>
     <span class="tags">${event ? html`<${EventTags} event=${event} />` : html`<${Tag} is=${tag} />${kind === "memory" && html`<${Scope} ...${memory} />`}${kind === "memory" && memory.status !== "active" && html`<${Tag} is=${memory.status} />`}`}</span>
     ${link ? html`<a class="title ${event?.kind ?? ""}" href=${link}>${what}</a>` : html`<span class="title">${what}</span>`}
-    <span class="quiet">${event ? `${agents.labelOf(event.agent)}${event.role ? ` (${event.role})` : ""}` : html`<${Who} origin=${by} user=${user} role=${kind === "memory" && memory.version === 1 && memory.role} />`}</span>
+    <span class="quiet">${isByAgent ? `${agents.labelOf(event.agent)}${event.role ? ` (${event.role})` : ""}` : html`<${Who} origin=${by} user=${user} role=${kind === "memory" && memory.version === 1 && memory.role} />`}</span>
   </li>`
 }

@@ -177,6 +177,7 @@ function Steps({ events, offset, at, setAt }) {
 const Shown = ({ event }) => html`<section class="card shown" aria-label="The event" tabindex="0">
   <p class="facts"><${EventTags} event=${event} />${event.exit_code > 0 && html`<span>exit ${event.exit_code}</span>`}${event.kind === "commit" && event.commit && html`<code>${event.commit.split(" ")[0]}</code>`}${event.kind === "error" && html`<span>${event.title}</span>`}${event.files?.map((file) => html`<code>${file}</code>`)}</p>
   ${event.kind === "tool" && (event.command || event.title) && html`<pre class="text command">${event.command ? `$ ${event.command}` : event.title}</pre>`}
-  ${event.text && (["reply", "subagent", "plan", "summary"].includes(event.kind) ? html`<${Markdown} text=${event.text} />` : html`<pre class="text ${event.kind}">${event.text}</pre>`)}
+  ${event.text && event.kind !== "episode" && (["reply", "subagent", "plan", "summary"].includes(event.kind) ? html`<${Markdown} text=${event.text} />` : html`<pre class="text ${event.kind}">${event.text}</pre>`)}
+  ${event.kind === "episode" && html`<p>${eventLine(event)}</p>`}
   ${event.plan && html`<ul>${event.plan.map((step) => html`<li>${step.text} <${Tag}>${step.progress ?? "pending"}<//></li>`)}</ul>`}
 </section>`

@@ -51,7 +51,8 @@ export function Search({ project, options }) {
         <${Choice} label="Status" any="Active or stale" options=${STATUSES} ...${pick("status")} />
         <${Choice} label="Mode" any="Hybrid" options=${["keyword", "semantic", "graph"]} ...${pick("mode")} />
         <${Choice} label="Agent" any="Any" options=${agents.choices} ...${pick("agent")} />
-        ${field("File or folder", "file")}${field("From", "since", "date")}${field("To", "until", "date")}
+        ${field("File or folder", "file")}
+        <div class="period">${field("From", "since", "date")}${field("To", "until", "date")}</div>
       </div></details>
       ${
         q.trim()
@@ -77,13 +78,16 @@ function Results({ results, mode, agents }) {
     <ol class="rows card">${results.map((result) => html`<${Result} key=${result.id} result=${result} agents=${agents} />`)}</ol>`
 }
 
+// An excerpt is shown on one line, where a heading's signs would be noise.
+const HEADING = /^#{1,6} +(.*[^:\s]):?$/gm
+
 function Result({ result, agents }) {
   const { parts, via, matched = [] } = result.explanation
   const isEvent = KINDS.includes(result.type)
   const isShared = usePermissions().isShared(result.project)
   const isAttributed = result.role || result.last_edit || (isShared && !isEvent)
   const opens = result.text.replace(/\s+/g, " ").includes(result.title.replace(/^\$ |…$/g, "").slice(0, 30))
-  const text = result.type === "tool" ? result.text : withoutEmphasis(result.text)
+  const text = result.type === "tool" ? result.text : withoutEmphasis(result.text).replace(HEADING, "$1:")
   const most = Math.max(...Object.values(parts).map(Math.abs))
   return html`<li>
     <a class="title ${result.type}" href=${isEvent ? eventLink(result) : href("memories", result.id)}>${marked(opens ? excerpt(text, matched) : result.title, matched)}</a>
