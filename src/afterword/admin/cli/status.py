@@ -16,6 +16,7 @@ commands = Commands()
 
 
 class EmbeddingStatus(TypedDict):
+    waiting: int
     model: str
     tokens_today: int | None
     daily_token_cap: int | None
