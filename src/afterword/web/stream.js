@@ -61,9 +61,10 @@ export function follow(project) {
     connection.set("up")
     await readEvents(response, (id, message) => {
       cursor = id ?? cursor
+      // Even one from before the stream opened may be later than what the page has read.
+      if (message.kind === "access") return refreshAccess()
       // A stream opens with the past. The clock of a server elsewhere may be behind this one.
       const isNew = isResumed || Date.parse(message.time) > since || Date.now() > since + REFRESH_EVERY
-      if (message.kind === "access") return isNew && refreshAccess()
       // They come in bursts, and each burst is drawn once.
       if (arrived.unshift({ ...message, id: id ?? JSON.stringify(message) }) === 1) setTimeout(show, 30)
       if (isNew) refreshSoon()
