@@ -4,6 +4,7 @@ import json
 import random
 import re
 import string
+import sys
 
 import pytest
 import re2
@@ -16,7 +17,7 @@ from afterword.redaction.rules.positions import RULES
 from afterword.redaction.rules.rule import EncodedText
 from afterword.redaction.rules.searches import SEARCHES
 from afterword.text import command_output as output_lines
-from afterword.text import dangerous_commands, strings, terms
+from afterword.text import dangerous_commands, matcher, terms
 
 from tests.redaction.test_redaction import IN_PLACE, TOKENS
 
@@ -50,14 +51,14 @@ def test_matches_in_encoded_text_are_at_the_characters_that_re2_reports():
         assert list(EncodedText(text).matches(pattern)) == expected
 
 
-@pytest.mark.parametrize("matcher", MATCHERS, ids=lambda matcher: matcher.pattern[:20])
-def test_a_matcher_agrees_with_python(matcher):
-    words = re.findall(r"[\w\-]+", matcher.pattern)
-    texts = joined([*words, *" " * len(words), *string.punctuation, *"\t\v\x1c\x1fAZ09é"], 1500, 8)
+@pytest.mark.parametrize("tested", MATCHERS, ids=lambda each: each.pattern[:20])
+def test_a_matcher_agrees_with_python(tested):
+    words = re.findall(r"[\w\-]+", tested.pattern)
+    texts = joined([*words, *" " * len(words), *string.punctuation, *"\t\v\x1c\x1fAZ09é—→│✓😀\u2028"], 1500, 8)
 
-    found = [text for text in texts if matcher.occurs_in(text)]
+    found = [text for text in texts if tested.occurs_in(text)]
 
-    assert found == [text for text in texts if re.search(matcher.pattern, text)]
+    assert found == [text for text in texts if re.search(tested.pattern, text)]
 
 
 def test_a_word_that_is_too_plain_is_no_secret(monkeypatch):
@@ -97,9 +98,18 @@ def test_each_header_of_a_diff_is_noticed():
     assert headers > 100
 
 
-def test_a_line_with_two_sentences_is_noticed():
-    for line in joined([*".!?。！？ \t\u3000a", "e.g."], 2000, 5):
-        assert strings._MAY_END_SENTENCE.search(line) or not strings._SENTENCE_END.search(line)
+def test_no_letter_or_space_beyond_ascii_is_left_to_re2():
+    left = matcher._READ_DIFFERENTLY.sub("", "".join(map(chr, range(128, sys.maxunicode + 1))))
+
+    assert "→" in left and not re.search(r"[\w\s\ud800-\udfff]", left) and left.lower() == left.upper()
+
+
+def test_each_sign_of_failure_has_one_of_the_words():
+    signs = re.split(r"\|(?![^()]*\)|\\\()", output_lines._FAILING_TALLY.pattern)
+
+    assert len(signs) > 15
+    for sign in signs:
+        assert any(word in sign.lower().replace("\\", "") for word in output_lines._FAILING_WORDS), sign
 
 
 def test_a_simple_word_has_the_terms_that_a_full_analysis_gives(monkeypatch):

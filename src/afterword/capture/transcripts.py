@@ -84,11 +84,12 @@ def convert_events(
 
     `folder` and `at` stand in until a record gives its own folder and time.
     """
+    given = ""
     for raw in raws:
         # A record whose folder is missing or relative still has a place.
-        absolute = os.path.join("/", raw.folder)
-        if raw.folder and is_folder_name(absolute):
-            folder = absolute
+        if raw.folder and raw.folder != given:
+            given, absolute = raw.folder, os.path.join("/", raw.folder)
+            folder = absolute if is_folder_name(absolute) else folder
         if raw.main_folder and not is_folder_name(raw.main_folder):
             raw = replace(raw, main_folder="")
         checkout, rules = folders.examine(folder, raw)

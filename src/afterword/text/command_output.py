@@ -34,6 +34,8 @@ _FAILING_TALLY = lazy_regex(
     r"|, (?:Failures|Errors|failed): [1-9]|^ +failed: [1-9]\d*$|^Failed! |\bevaluation failed :\("
     r"|\bTest run with \d+ tests? (?:in \d+ suites? )?failed|^\d+% tests passed, [1-9]"
 )
+# In lower case, each of those has one of these, and they are many times quicker to look for.
+_FAILING_WORDS = ("fail", "err", "traceback", ".go:", "***", "elifecycle", "% tests")
 _CLEAN_TALLY = lazy_regex(r"(?m)^ *[1-9]\d* pass$|^(?:=+ |\s*Tests:? +)?[1-9]\d* passed\b")
 _FAILED_COUNT = lazy_regex(r"(?m)(?<![\w.])[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?)\b|^(?:--- )?FAIL")
 _COLOUR = lazy_regex(r"\x1b\[[0-9;]{0,32}[A-Za-z]|\r(?=\n)")
@@ -110,7 +112,7 @@ def reports_failure(output: str) -> bool:
 
     This is for tests and linters whose exit code is hidden by a pipe, or was never recorded.
     """
-    return bool(_FAILING_TALLY.search(output))
+    return any(map(output.lower().__contains__, _FAILING_WORDS)) and bool(_FAILING_TALLY.search(output))
 
 
 def after_clean_test_run(output: str) -> str:

@@ -1,6 +1,7 @@
 """Recognises commands that destroy something or get round a safeguard. They are never learned, even if they worked."""
 
 import re
+from functools import lru_cache
 
 from afterword.text.lazy_regex import lazy_regex
 from afterword.text.matcher import Matcher
@@ -54,6 +55,7 @@ def is_dangerous_advice(prose: str) -> bool:
     )
 
 
+@lru_cache(maxsize=1024)  # Lessons and habits each ask about the same command.
 def is_dangerous(command: str) -> bool:
     """Return whether a command line destroys something or gets round a safeguard."""
     # The shell drops quotes and backslashes inside a word, and `--rm` is an ordinary flag.

@@ -9,6 +9,8 @@ CODE_BLOCK = re.compile(r"^[ \t]*```[^\n]*\n?(.*?)(?:^[ \t]*```|\Z)", re.DOTALL 
 _HEADING = re.compile(r"^#+ +(.*?)[:：]?$", re.MULTILINE)
 _RULE = re.compile(r"[-=*_|:─━ ]*")
 _LINK = re.compile(r"\[([^\]\n]{1,200})\]\((?!http)[^)\n]{1,500}\)")
+# Only around words, since `**` is also an operator and a glob. A pattern that begins with a literal is far quicker.
+_BOLD = re.compile(r"\*\*(?<![\w*/]\*\*)(?=[^\s*/])(.{1,300}?)(?<=[^\s*/])\*\*(?!/)")
 _MAX_CODE_CHARS = 160
 
 
@@ -65,9 +67,12 @@ def excerpt(markdown: str, limit: int) -> str:
 
 def _blocks(markdown: str, max_code_chars: int = _MAX_CODE_CHARS) -> Iterator[list[str]]:
     """Yield the lines of each block between empty lines."""
-    text = _HEADING.sub(r"\1:", CODE_BLOCK.sub(lambda block: _short_code(block, max_code_chars), markdown))
-    # Only around words, since `**` is also an operator and a glob.
-    text = re.sub(r"(?<![\w*/])\*\*(?=[^\s*/])(.{1,300}?)(?<=[^\s*/])\*\*(?!/)", r"\1", _LINK.sub(r"\1", text))
+    text = markdown
+    if "```" in text:
+        text = CODE_BLOCK.sub(lambda block: _short_code(block, max_code_chars), text)
+    if "# " in text:
+        text = _HEADING.sub(r"\1:", text)
+    text = _BOLD.sub(r"\1", _LINK.sub(r"\1", text))
     for block in re.split(r"\n[ \t]*\n", text):
         lines = [" ".join(line.split()) for line in block.splitlines()]
         if kept := [line for line in lines if not _RULE.fullmatch(line)]:

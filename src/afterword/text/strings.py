@@ -10,8 +10,8 @@ from typing import Any
 FENCE = "afterword-memory"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _HALF_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)\s+|(?<=[。！？])")
-_MAY_END_SENTENCE = re.compile(r"[.!?]\s|[。！？]")
+# It begins with the signs, so that the search skips from one of them to the next.
+_SENTENCE_END = re.compile(r"[.!?。！？](?:(?=\s)(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)|(?<=[。！？]))")
 
 
 def digest(*parts: str, length: int = 16) -> str:
@@ -39,11 +39,8 @@ def keep_ends(text: str, limit: int) -> str:
 
 def sentences(text: str) -> list[str]:
     """Return the text's sentences. A line's end also ends one."""
-    parts: list[str] = []
-    for line in text.splitlines():
-        # Most lines are one sentence, which is far quicker to see.
-        parts += _SENTENCE_END.split(line) if _MAY_END_SENTENCE.search(line) else [line]
-    return [*filter(None, map(str.strip, parts))]
+    lines = _SENTENCE_END.sub(lambda end: f"{end[0]}\n", text).splitlines()
+    return [*filter(None, map(str.strip, lines))]
 
 
 def headline(text: str) -> str:

@@ -127,8 +127,9 @@ def content_terms(text: str) -> list[str]:
     return terms
 
 
-def _content_terms_of(word: str) -> list[str]:
-    return [term for term, is_stop in _analyse(word, is_query=True) if not is_stop]
+@lru_cache(maxsize=4096)  # Turns, segments, topics and pages each read the same words.
+def _content_terms_of(word: str) -> tuple[str, ...]:
+    return tuple([term for term, is_stop in _analyse(word, is_query=True) if not is_stop])
 
 
 def count_content_terms(text: str) -> int:
