@@ -12,6 +12,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from afterword.capture.opt_outs import record_opt_out
 from afterword.importers import processes, read_ahead
 from afterword.importers.cli import sending
 from afterword.importers.ops import import_, many_files
@@ -19,7 +20,9 @@ from afterword.importers.order import in_import_order
 from afterword.importers.private_scan import may_have_private_tags
 from afterword.importers.sources import find_importable
 from afterword.learning.consolidation import consolidate_before
+from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
+from afterword.model.opt_out import OptOut, OptOutReason, opt_out_id
 from afterword.redaction.private_tags import may_have_tags
 
 from tests.helpers.inside import Inside
@@ -96,6 +99,7 @@ def workers(monkeypatch):
     return started
 
 
+@pytest.mark.contract
 def test_workers_store_what_one_process_does_and_are_gone_afterwards(inside, tmp_path, monkeypatch, workers):
     paths = write_history(tmp_path / "history", inside.repo)
     read_by_server, read = [], import_.read_transcript
@@ -150,6 +154,18 @@ def test_an_interrupted_import_leaves_no_worker_and_goes_on(inside, tmp_path, mo
         (False, 1),
         (False, 1),
     ]
+
+
+def test_an_opt_out_that_comes_after_a_worker_began_holds(inside, tmp_path, monkeypatch, workers):
+    paths = [claude(tmp_path / "history", name, inside.repo, 1, f"Fix {name}.") for name in "ab"]
+    files = [{"path": str(path)} for path in paths]
+    monkeypatch.setattr(many_files, "_SLICE_SECONDS", 0)
+    inside.do(many_files.import_files, files=files)
+
+    record_opt_out(inside.store, OptOut(id=opt_out_id("b"), reason=OptOutReason.VARIABLE, time=now()))
+    done = inside.do(many_files.import_files, files=files[1:]).outcomes[0].done
+
+    assert workers and (done.added, done.opted_out) == (0, {"b"})
 
 
 def test_a_busy_worker_has_low_priority_and_ends_with_its_parent():
@@ -246,3 +262,15 @@ def test_a_password_is_hidden_if_the_file_before_ended_by_asking_for_it(inside, 
     import_all(inside, [asks, answers], monkeypatch)
 
     assert workers and inside.events("a")[-1].text == "[redacted secret]"
+
+
+def test_a_deleted_worktree_joins_the_project_of_an_earlier_session_in_its_file(inside, tmp_path, workers):
+    app = repository(tmp_path / "elsewhere/app")
+    first = claude(tmp_path / "parts", "a", app, 1, "Start.")
+    second = claude(tmp_path / "parts", "b", tmp_path / ".codex/worktrees/1a2b/app", 2, "Go on.")
+    (both := tmp_path / "both.jsonl").write_text(first.read_text() + second.read_text())
+
+    inside.do(many_files.import_files, files=[{"path": str(both)}])
+
+    projects = {inside.store.project_of_session("claude-code", session) for session in "ab"}
+    assert workers and len(projects) == 1 and None not in projects

@@ -69,6 +69,9 @@ class _RecordingFolders(PastFolders):
         checkout, rules = super().examine(folder, raw)
         self.current_visit = self._numbers.setdefault((raw.session, folder), len(self.visits))
         if self.current_visit == len(self.visits):
+            # What is known of this folder may change as the file's earlier sessions are stored.
+            if self.visits and raw.session != self.visits[0].raw.session and folder != self.visits[0].folder:
+                raise _NeedsStore
             place = {name: getattr(raw, name) for name in ("session", "folder", "branch", "remote", "main_folder")}
             self.visits.append(_Visit(folder, RawEvent(kind=raw.kind, **place), _basis(checkout, rules)))
         return checkout, rules
