@@ -16,6 +16,8 @@ class DatabaseProxy:
         self.port = self._listener.getsockname()[1]
         # Without those of each server's watcher, which polls whether or not there are requests.
         self.round_trips = 0
+        # "request" or "reply": a connection breaks in place of passing on the next one that follows these bytes.
+        self.breaks_at, self.breaks_after = "", b""
         threading.Thread(target=self._accept, daemon=True).start()
 
     def url(self, direct_url):
@@ -35,12 +37,16 @@ class DatabaseProxy:
         with suppress(OSError), client, socket.create_connection(("127.0.0.1", self._database_port)) as database:
             for each in (client, database):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            last_speaker, is_watcher = database, False
+            last_speaker, is_watcher, is_breaking = database, False, False
             while True:
                 speaker = select.select([client, database], [], [])[0][0]
                 if not (data := speaker.recv(1 << 16)):
                     return
                 is_watcher = is_watcher or b"application_name\0afterword watcher\0" in data
+                is_breaking = is_breaking or (self.breaks_at and speaker is client and self.breaks_after in data)
+                if is_breaking and (speaker is database or self.breaks_at == "request"):
+                    self.breaks_at = ""
+                    return
                 if speaker is client and last_speaker is database:
                     if not is_watcher:
                         self.round_trips += 1

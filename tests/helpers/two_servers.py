@@ -6,8 +6,12 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
+import psycopg
+
 from afterword.capture.ops import events
+from afterword.model.event import Event, Kind, now
 from afterword.store.open import open_postgres
+from afterword.store.postgres.write_locks import LockKind
 from afterword.support.data_dir import DataDir
 
 from tests.helpers.machine import DIRECT, eventually
@@ -30,6 +34,24 @@ def race(servers, work, count=RACERS):
 def say(server, *ids, project="shop", session="one"):
     said = [{"id": id, "project": project, "session": session, "kind": "prompt", "text": f"Walrus {id}"} for id in ids]
     return server.do(events.add_events, events=said).accepted
+
+
+@contextmanager
+def locked(url, project):
+    with psycopg.connect(url) as connection:
+        connection.execute(f"SELECT pg_advisory_xact_lock({LockKind.PROJECT.value}, hashtext(%s))", [project])
+        yield
+
+
+def start_projects(server, *names):
+    for name in names:
+        say(server, f"first in {name}", project=name, session=name)
+    return [server.store.project(name).id for name in names]
+
+
+def event(id, project, **fields):
+    usual = {"session": "one", "agent": "test", "kind": Kind.PROMPT, "time": now(), "text": f"Walrus {id}"}
+    return Event(id=id, project=project, **usual | fields)
 
 
 def opened(url, tmp_path):

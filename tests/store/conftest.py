@@ -1,11 +1,14 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
-from afterword.store.postgres import stalls
+from afterword.store.postgres import journal, stalls
 
 from tests.helpers.hosted import Hosted
 from tests.helpers.inside import Inside
+from tests.helpers.machine import eventually
 
 
 @pytest.fixture
@@ -31,3 +34,30 @@ def hosted(tmp_path, empty_store):
 def pool():
     with ThreadPoolExecutor(8) as pool:
         yield pool
+
+
+@pytest.fixture
+def open_write(pool, monkeypatch):
+    """`with open_write(work, …):` runs the work up to its first commit, which comes at the end of the block."""
+
+    @contextmanager
+    def hold(work, *arguments, **options):
+        append, arrived, free = journal.append, threading.Event(), threading.Event()
+
+        def append_and_wait(db, entries):
+            monkeypatch.setattr(journal, "append", append)
+            append(db, entries)
+            db.send()
+            arrived.set()
+            free.wait()
+
+        monkeypatch.setattr(journal, "append", append_and_wait)
+        writing = pool.submit(work, *arguments, **options)
+        try:
+            eventually(lambda: arrived.is_set() or (writing.done() and writing.result()))
+            yield
+        finally:
+            free.set()
+        writing.result()
+
+    return hold

@@ -5,11 +5,10 @@ Most tests hold one transaction open, with all of its locks and numbers, just be
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import timedelta
 
 import numpy as np
-import psycopg
 import pytest
 
 from afterword.access.ops import grants, users
@@ -25,42 +24,14 @@ from afterword.model.session import Claim, Offer
 from afterword.model.snapshot import Snapshot
 from afterword.purge import ops as purge_ops
 from afterword.store.postgres import journal, mixed_groups, stalls
-from afterword.store.postgres.write_locks import LockKind
 from afterword.store.sql.entries import Entry
 
 from tests.helpers.database_proxy import DatabaseProxy
 from tests.helpers.hosted import Hosted
 from tests.helpers.machine import Rest, eventually
-from tests.helpers.two_servers import follow, race, say, waiting_for_locks
+from tests.helpers.two_servers import event, follow, locked, race, say, start_projects, waiting_for_locks
 
 SECRET = "narwhal-tusk-4417"
-
-
-@pytest.fixture
-def open_write(pool, monkeypatch):
-    """`with open_write(work, …):` runs the work up to its first commit, which comes at the end of the block."""
-
-    @contextmanager
-    def hold(work, *arguments, **options):
-        append, arrived, free = journal.append, threading.Event(), threading.Event()
-
-        def append_and_wait(db, entries):
-            monkeypatch.setattr(journal, "append", append)
-            append(db, entries)
-            db.send()
-            arrived.set()
-            free.wait()
-
-        monkeypatch.setattr(journal, "append", append_and_wait)
-        writing = pool.submit(work, *arguments, **options)
-        try:
-            eventually(lambda: arrived.is_set() or (writing.done() and writing.result()))
-            yield
-        finally:
-            free.set()
-        writing.result()
-
-    return hold
 
 
 @pytest.fixture
@@ -74,24 +45,6 @@ def blocked(pool, postgres, empty_store):
         return future
 
     return start
-
-
-@contextmanager
-def locked(url, project):
-    with psycopg.connect(url) as connection:
-        connection.execute(f"SELECT pg_advisory_xact_lock({LockKind.PROJECT.value}, hashtext(%s))", [project])
-        yield
-
-
-def start_projects(server, *names):
-    for name in names:
-        say(server, f"first in {name}", project=name, session=name)
-    return [server.store.project(name).id for name in names]
-
-
-def event(id, project, **fields):
-    usual = {"session": "one", "agent": "test", "kind": Kind.PROMPT, "time": now(), "text": f"Walrus {id}"}
-    return Event(id=id, project=project, **usual | fields)
 
 
 def test_an_event_takes_at_most_four_round_trips_from_its_request_to_the_reply(postgres, empty_store, tmp_path):

@@ -73,10 +73,14 @@ class Recorder:
             self._spool.hold(delivery)
             record_loss(self._data_dir, delivery)
 
-    def drain(self, accept: Callable[[Delivery], None], seconds: float) -> None:
-        """Pass on each delivery that waits on disk or in memory, and drop it once it has been accepted."""
-        self._spool.drain(accept, seconds)
+    def drain(
+        self, accept: Callable[[Delivery], None], seconds: float, stays: Callable[[Delivery], bool] = lambda _: False
+    ) -> None:
+        """Pass on each delivery that waits on disk or in memory unless it `stays`, and drop it once it is accepted."""
+        self._spool.drain(accept, seconds, stays)
         for delivery in self._spool.held():
+            if stays(delivery):
+                continue
             accept(delivery)
             self._spool.release(delivery)
             withdraw_loss(self._data_dir, delivery)

@@ -81,8 +81,10 @@ class Spool:
         """Return the files that were set aside because they could not be stored."""
         return sorted(self._failed.glob("*.json"))
 
-    def drain(self, accept: Callable[[Delivery], object], seconds: float) -> None:
-        """Pass each waiting delivery to `accept`, oldest first, for about `seconds` at most.
+    def drain(
+        self, accept: Callable[[Delivery], object], seconds: float, stays: Callable[[Delivery], bool] = lambda _: False
+    ) -> None:
+        """Pass each waiting delivery to `accept` unless it `stays`, oldest first, for about `seconds` at most.
 
         A delivery that is accepted twice is stored once, so two threads may drain at a time.
         """
@@ -92,9 +94,12 @@ class Spool:
             remove_drafts(self._folder, older_than=_MAX_WRITE_SECONDS)
         for name in self.waiting():
             path = self._folder / name
-            has_failed = False
+            has_failed = is_staying = False
             try:
-                accept(msgspec.json.decode(path.read_bytes(), type=Delivery))
+                delivery = msgspec.json.decode(path.read_bytes(), type=Delivery)
+                is_staying = stays(delivery)
+                if not is_staying:
+                    accept(delivery)
             except FileNotFoundError:
                 continue
             except Unavailable:
@@ -102,7 +107,8 @@ class Spool:
             except Exception:
                 log.exception("A spooled event cannot be stored, and is set aside: %s", name)
                 has_failed = True
-            self._remove(path, has_failed=has_failed)
+            if not is_staying:
+                self._remove(path, has_failed=has_failed)
             if time.monotonic() > deadline:
                 return
 

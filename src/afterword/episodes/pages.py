@@ -95,7 +95,7 @@ class EpisodePages:
             if self._finished.get(key) == (generation, totals):
                 continue
             can_start = at_once or (totals.underived_events <= _MAX_UNDERIVED_EVENTS and time.monotonic() < deadline)
-            if can_start and self._update(totals, deadline, at_once=at_once):
+            if can_start and not self._system.is_locked(key[0]) and self._update(totals, deadline, at_once=at_once):
                 self._finished[key] = generation, totals
             else:
                 is_finished = False

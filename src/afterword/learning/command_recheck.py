@@ -27,6 +27,9 @@ class CommandRecheck:
             self._waiting = [] if _JOB in self._system.jobs() else _learners(store)
         if not self._waiting:
             return False
+        if self._system.is_locked(self._waiting[-1][0]):
+            self._waiting.insert(0, self._waiting.pop())
+            return False
         # Taken first, so that a fault in one project does not hold up the others.
         self._learner.recheck_commands(*self._waiting.pop())
         if not self._waiting:

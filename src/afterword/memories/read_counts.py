@@ -6,6 +6,7 @@ Each commit takes its project's write lock, and ends that project's cached searc
 import threading
 import time
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -25,6 +26,7 @@ class ReadCounter:
     """
 
     def __init__(self, system: SystemStore, cache: Cache | None) -> None:
+        self._system = system
         self._store = system.unrestricted
         self._cache = cache
         self._pending: dict[Actor, Counter[str]] = {}
@@ -52,10 +54,18 @@ class ReadCounter:
             with self._lock:
                 counts = self._pending.pop(actor, Counter())
             try:
-                self._store.commit([Use(memory, min(times, MAX_USES)) for memory, times in counts.items()], actor)
-            except Unavailable:
-                self._add_pending(actor, counts)
-                raise
+                due = {memory: counts[memory] for memory in self._outside_locked_projects(counts)}
+                self._store.commit([Use(memory, min(times, MAX_USES)) for memory, times in due.items()], actor)
+                counts -= Counter(due)
+            finally:
+                if counts:
+                    self._add_pending(actor, counts)
+
+    def _outside_locked_projects(self, memories: Collection[str]) -> list[str]:
+        """Return the memories whose counts can be stored now. Waiting would hold up all other background work."""
+        projects = {id: memory.project for id in memories if (memory := self._store.memory(id))}
+        locked = set(filter(self._system.is_locked, set(projects.values())))
+        return [id for id in memories if projects.get(id) not in locked]
 
     def _add_pending(self, actor: Actor, counts: Counter[str]) -> None:
         with self._lock:

@@ -14,6 +14,7 @@ from afterword.board import notices
 from afterword.brief.contributors import SessionBrief
 from afterword.brief.reply import Contributor, RecordedCall, build_reply
 from afterword.capture.delivery import Delivery, HookCall, read_call, read_withheld
+from afterword.capture.postponed import Postponed
 from afterword.capture.recorder import Recorder
 from afterword.importers.native.follower import NativeMemoryFollower
 from afterword.model.errors import Invalid, Unavailable
@@ -72,6 +73,10 @@ class HookHandler:
         """Store the deliveries that wait on disk or in memory."""
         self._recorder.drain(self._accept_spooled, seconds)
 
+    def drain_unlocked(self, seconds: float) -> None:
+        """Store the waiting deliveries, except those of locked projects."""
+        self._recorder.drain(self._accept_spooled, seconds, Postponed(self._system).add_if_locked)
+
     def _answer(self, agent: Agent, call: HookCall, *, wants_text: bool) -> tuple[str, str]:
         """Record the call, and return the text for the agent and the notice for the person."""
         kind = agent.hooks.get(call.hook)
@@ -84,9 +89,13 @@ class HookHandler:
         if delivery is None:
             return self._reply(agent, self._record_withheld(context, call, wants_text=wants_text)), ""
         # What is spooled happened first, and a brief needs the last session's final events.
+        postponed = Postponed(self._system)
         with suppress(Unavailable):
-            self.drain_spool(_DRAIN_SECONDS if kind in (Kind.START, Kind.PROMPT) else _TOOL_DRAIN_SECONDS)
+            seconds = _DRAIN_SECONDS if kind in (Kind.START, Kind.PROMPT) else _TOOL_DRAIN_SECONDS
+            self._recorder.drain(self._accept_spooled, seconds, postponed.add_if_locked)
         try:
+            if postponed.precedes(delivery):
+                raise Unavailable("Its project is locked in the database.", fix="It is saved once that has ended.")
             text = self._reply(agent, self._record(context, delivery, is_live=True, wants_text=wants_text))
         except Unavailable as error:
             log.warning("A hook's call waits to be stored: %s", error)

@@ -39,7 +39,7 @@ def build_workers(services: Services, stopping: Stopping, heap: Heap, wait_for_s
     upkeep = BackgroundWorker(
         wait_for_start,
         stopping.request_if_orphaned,
-        lambda: services.hooks.drain_spool(SLICE_SECONDS),
+        lambda: services.hooks.drain_unlocked(SLICE_SECONDS),
         lambda: services.imports.end_workers(even_if_importing=stopping.is_requested()),
         if_leader("consolidation", consolidate_sessions),
         if_leader("consolidation", lambda: not services.imports.is_importing and episode_pages.work()),

@@ -134,7 +134,7 @@ def _serve(services: Services, stopping: Stopping, heap: Heap, announce: Callabl
 def _catch_up(services: Services) -> None:
     """Take in all that a brief must not miss of the time when no server ran."""
     attempt(services.system.catch_up)
-    attempt(lambda: services.hooks.drain_spool(_CATCH_UP_SECONDS))
+    attempt(lambda: services.hooks.drain_unlocked(_CATCH_UP_SECONDS))
     attempt(lambda: _learn_from_last_sessions(services))
 
 

@@ -77,6 +77,8 @@ class EmbeddingBatch(Struct, frozen=True):
 
     texts: dict[int, str]
     cursor: tuple[str, int, int]
+    # Its passages, if they lie beyond the cursor, which an open transaction holds back.
+    ahead: tuple[int, ...] = ()
 
 
 class Version(Struct, frozen=True):

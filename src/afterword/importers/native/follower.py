@@ -75,9 +75,9 @@ class NativeMemoryFollower:
 
     def work(self) -> None:
         """Follow the projects that are due."""
-        while self._due:
-            (project, _), checkout = self._due.popitem()
-            self._follow(project, checkout)
+        for project, root in list(self._due):
+            if checkout := self._due.pop((project, root), None):
+                self._follow(project, checkout)
 
     def catch_up(self, project: str, checkout: Checkout) -> None:
         """Follow the project before a brief is built. If that takes too long, it goes on in the background."""
@@ -88,6 +88,9 @@ class NativeMemoryFollower:
         with self._lock:
             for change in self._changes(project, checkout):
                 try:
+                    if self._system.is_locked(project):  # Waiting would hold up all other projects.
+                        self.schedule(project, checkout)
+                        return
                     self._store_change(change, Target(self._store, project, checkout))
                 except (AfterwordError, OSError) as error:
                     log.warning("%s's memory was not followed this time: %s", change.source.agent.label, error)

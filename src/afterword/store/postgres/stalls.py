@@ -40,6 +40,10 @@ class Stalls:
     def is_stalled(self, lock: Hashable) -> bool:
         return self._stalled_until.get(lock, 0) > time.monotonic()
 
+    def was_stalled(self, lock: Hashable) -> bool:
+        """Return whether the lock has been found stalled, however long ago, and has not been had since."""
+        return lock in self._stalled_until
+
     def note_stalled(self, lock: Hashable) -> None:
         # For longer than an attempt, so that it holds until the next one fails.
         self._stalled_until[lock] = time.monotonic() + 3 * STALL_SECONDS

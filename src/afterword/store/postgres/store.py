@@ -39,7 +39,6 @@ from afterword.store.purge.plan import PurgePlan
 from afterword.store.purge.purger import Purger
 from afterword.store.rights import Rights
 from afterword.store.sql.commit_queue import Committable
-from afterword.store.sql.database import NO_END, Row
 from afterword.store.sql.entries import Entry, PageChange, PageState
 from afterword.store.sql.indexer import Indexer
 from afterword.store.sql.schema import VERSION
@@ -136,6 +135,7 @@ class PostgresStore(SqlStore):
             moves = (Entry(now(), actor, move) for move in _moves(states, indexer.projects.folder(project)))
             with indexer.transaction():
                 entries = [entry for entry in moves if indexer.apply(entry)]
+            index.raise_stamps(db, [project])
             journal.append(db, entries)
         self._writer.note_commit()
 
@@ -235,8 +235,24 @@ class PostgresStore(SqlStore):
         with self._purger.lock, self._data_dir.scratch("verify") as scratch, self._postgres.snapshot() as db:
             return verify(SystemQueries(db), (entry for _, entry in journal.read(db)), scratch.root)
 
+    def unembedded(self, space: str, tier: int, limit: int) -> EmbeddingBatch | None:
+        """Return the next passages up to the horizon, or else some beyond it, which leave the progress where it is."""
+        build = self.build()
+        done = self.vectors.progress(space).get(tier, 0)
+        # Mostly there are none, which spares the horizon's queries.
+        if not self._passages_after(tier, done, 1):
+            return None
+        if rows := self._passages_after(tier, done, limit, self._horizon()):
+            return EmbeddingBatch(self._texts_without_vectors(space, rows), (build, tier, rows[-1][0]))
+        if rows := self._pg_vectors.waiting_ahead(space, tier, done, limit):
+            numbers = tuple(number for number, _ in rows)
+            return EmbeddingBatch(self._texts_without_vectors(space, rows), (build, tier, done), ahead=numbers)
+        return None
+
     def save_vectors(self, space: str, batch: EmbeddingBatch, vectors: Mapping[int, Floats]) -> None:
         super().save_vectors(space, batch, vectors)
+        if batch.ahead:
+            self._pg_vectors.copy_ahead(space, batch, refused=batch.texts.keys() - vectors.keys())
         self._pg_vectors.index_large_projects()
 
     def drop_output(self, before: datetime) -> int:
@@ -285,12 +301,6 @@ class PostgresStore(SqlStore):
 
     def _horizon(self) -> int:
         return ROW_NUMBERS.horizon(self._postgres)
-
-    def _passages_after(self, tier: int, done: int, limit: int, end: int = NO_END) -> list[Row]:
-        # Mostly there are none, which spares the horizon's queries.
-        if not super()._passages_after(tier, done, 1, end):
-            return []
-        return super()._passages_after(tier, done, limit, min(end, self._horizon()))
 
     @contextmanager
     def _rewriting(self) -> Iterator[Pipeline]:

@@ -25,6 +25,8 @@ _HOLDING_SECONDS = 0.1
 # The same, if it takes them out of order. Its holder may then be waiting for this transaction.
 _OUT_OF_ORDER_SECONDS = 0.002
 STORE_IN_USE = shared(LockKind.STORE)
+# Stands for a lock on a row or a table, of which it is not known whose it is.
+A_ROW = "a row"
 _AFTER_LOCKING = f"""SELECT {migrations.IS_CURRENT}, catalog, set_config('lock_timeout', ?, true),
                             ({ROW_NUMBERS.announce}) FROM head"""
 
@@ -61,8 +63,10 @@ class Transactions:
         """Return whether the lock stays taken. Unless that is known already, wait for it for one attempt."""
         if self._stalls.is_stalled(lock) or self._stalls.is_stalled(STORE_IN_USE):
             return True
+        # A hook may be asking, and must not wait that long again and again.
+        was_stalled = self._stalls.was_stalled(lock) or self._stalls.was_stalled(STORE_IN_USE)
         try:
-            with self.attempt([lock], lambda *_: ()):
+            with self.attempt([lock], lambda *_: (), _HOLDING_SECONDS if was_stalled else None):
                 return False
         except Stalled as stalled:
             self._stalls.note_stalled(stalled.lock)
@@ -72,13 +76,19 @@ class Transactions:
     def attempt(
         self, locks: Collection[WriteLock], find_locks: FindLocks, seconds: float | None = None
     ) -> Iterator[Transaction]:
-        """Open a transaction, or raise Stalled. With `seconds`, wait no longer than that for any lock.
+        """Open a transaction, or raise Stalled. With `seconds`, wait that long for each lock, and briefly for a row.
 
         If the connection breaks at the commit itself, it may have been stored. Every write is safe to repeat.
         """
         with self._database.pipeline() as db:
-            yield self._begin(db, {*locks, STORE_IN_USE}, find_locks, seconds)
-            db.execute("COMMIT")
+            try:
+                yield self._begin(db, {*locks, STORE_IN_USE}, find_locks, seconds)
+                db.execute("COMMIT")
+                db.send()
+            except psycopg.errors.LockNotAvailable:
+                if seconds:
+                    raise Stalled(A_ROW) from None
+                raise
 
     def _begin(self, db: Pipeline, locks: set[WriteLock], find_locks: FindLocks, seconds: float | None) -> Transaction:
         """Begin a transaction with all of the locks.
@@ -91,7 +101,7 @@ class Transactions:
         while True:
             db.execute("BEGIN")
             taken = _take(db, locks, first, seconds)
-            state = db.execute(_AFTER_LOCKING, (f"{stalls.MAX_WAIT_SECONDS}s",))
+            state = db.execute(_AFTER_LOCKING, (f"{_HOLDING_SECONDS if seconds else stalls.MAX_WAIT_SECONDS}s",))
             indexer = PgIndexer(db)
             try:
                 missing = set(find_locks(db, indexer)) - locks

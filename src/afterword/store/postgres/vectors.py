@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from afterword.model.errors import AfterwordError
 from afterword.store.postgres.database import PgConnection, PgDatabase
 from afterword.store.postgres.index import raise_stamps
-from afterword.store.sql.database import Writer
+from afterword.store.protocol import EmbeddingBatch
+from afterword.store.sql.database import Row, Writer
 from afterword.store.sql.vectors import VectorCache
 
 # Up to this many are all compared exactly.
@@ -22,6 +23,9 @@ EXACT_LIMIT = 5000
 _MAX_INDEXED_DIMENSIONS = 4000
 _UNCOUNTED = 500
 _IS_INDEXED = "EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass('afterword_index.' || {}) AND indisvalid)"
+# A condition on `passages`. The first parameter is the space's name.
+_HAS_NO_COPY = """NOT EXISTS (SELECT FROM embeddings WHERE passage = passages.number
+                              AND space = (SELECT number FROM spaces WHERE name = ?1) OFFSET 0)"""
 _TRY_TO_BUILD = "SELECT pg_try_advisory_lock(hashtextextended('afterword vector indexes', 0))"
 log = logging.getLogger(__name__)
 
@@ -41,12 +45,15 @@ class PgVectors(VectorCache):
         self._added: Counter[tuple[int, int, int]] = Counter()
         self._counted: set[tuple[int, int, int]] = set()
         self._counts_lock = threading.Lock()
+        # By space and tier: the hashes beyond the horizon that the model would not take.
+        self._refused: dict[tuple[str, int], set[int]] = {}
         # The last one that was started.
         self.builder: threading.Thread | None = None
         self._is_building = False
 
     def progress(self, space: str) -> dict[int, int]:
-        sql = "SELECT tier, done FROM progress WHERE space = ? AND build = (SELECT build FROM state)"
+        # Tiers are stored negated. During an upgrade, a server of format 1 notes progress that ignores the horizon.
+        sql = "SELECT -tier, done FROM progress WHERE space = ? AND build = (SELECT build FROM state) AND tier < 0"
         return dict(self._postgres.read(sql, (space,)))
 
     def search_plan(self, space: str, project: int, allowed: int, others: int) -> tuple[int, bool] | None:
@@ -60,25 +67,47 @@ class PgVectors(VectorCache):
         is_worth_it = allowed**2 > EXACT_LIMIT * (allowed + others)
         return next(((number, has_index and is_worth_it) for number, has_index in rows), None)
 
+    def waiting_ahead(self, space: str, tier: int, done: int, limit: int) -> list[Row]:
+        """Return the numbers and hashes of the passages after `done` that have no vector, and may get one."""
+        sql = f"""SELECT number, hash FROM passages
+                  WHERE tier = ?2 AND number > ?3 AND {_HAS_NO_COPY} AND hash != ALL(?4::bigint[])
+                  ORDER BY number LIMIT ?5"""
+        return self._postgres.read(sql, (space, tier, done, list(self._refused.get((space, tier), ())), limit))
+
+    def copy_ahead(self, space: str, batch: EmbeddingBatch, refused: set[int]) -> None:
+        """Copy the saved vectors of a batch beyond the horizon to its passages. `refused` hashes got none."""
+        build, tier, _ = batch.cursor
+        self._refused[space, tier] = self._refused.get((space, tier), set()) | refused
+        with self._postgres.transaction() as writer:
+            if writer.execute("SELECT build FROM state").get == build:
+                raise_stamps(writer, self._copy(writer, space, tier, min(batch.ahead) - 1, max(batch.ahead)))
+
     def _advance(self, writer: Writer, space: str, build: str, tier: int, done: int) -> None:
         if writer.execute("SELECT build FROM state").get != build:
             return
         sql = "SELECT done FROM progress WHERE space = ? AND build = ? AND tier = ?"
-        before = writer.execute(sql, (space, build, tier)).get or 0
-        sql = """SELECT space, passages.number, project, data FROM passages JOIN vectors USING (hash)
-                 WHERE space = (SELECT number FROM spaces WHERE name = ?) AND tier = ?
-                 AND passages.number > ? AND passages.number <= ?"""
-        rows = writer.execute(sql, (space, tier, before, done)).fetchall()
+        before = writer.execute(sql, (space, build, -tier)).get or 0
+        if done <= before:
+            return
+        self._refused.pop((space, tier), None)
+        projects = self._copy(writer, space, tier, before, done)
+        super()._advance(writer, space, build, -tier, done)
+        raise_stamps(writer, projects)  # Last, since those projects' writers wait for the rows.
+
+    def _copy(self, writer: Writer, space: str, tier: int, after: int, last: int) -> list[str]:
+        """Copy vectors to the passages in a range that lack theirs, and return the ids of their projects."""
+        sql = f"""SELECT space, passages.number, project, data FROM passages JOIN vectors USING (hash)
+                  WHERE space = (SELECT number FROM spaces WHERE name = ?1) AND tier = ?2
+                  AND passages.number > ?3 AND passages.number <= ?4 AND {_HAS_NO_COPY}"""
+        rows = writer.execute(sql, (space, tier, after, last)).fetchall()
         writer.executemany(
             "INSERT INTO embeddings VALUES (?, ?, ?, ?::halfvec) ON CONFLICT DO NOTHING",
             [(*key, vector_literal(np.frombuffer(data, np.int8))) for *key, data in rows],
         )
-        projects = list({project for _, _, project, _ in rows})
-        ids = writer.execute("SELECT id FROM projects WHERE number IN ?", (projects,)).fetchall()
-        super()._advance(writer, space, build, tier, max(before, done))
-        raise_stamps(writer, [id for (id,) in ids])  # Last, since those projects' writers wait for the rows.
         with self._counts_lock:
             self._added.update((number, project, len(data)) for number, _, project, data in rows)
+        projects = list({project for _, _, project, _ in rows})
+        return [id for (id,) in writer.execute("SELECT id FROM projects WHERE number IN ?", (projects,)).fetchall()]
 
     def keep_only(self, space: str) -> None:
         super().keep_only(space)

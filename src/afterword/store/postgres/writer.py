@@ -26,7 +26,7 @@ from afterword.store.postgres.locks import AdvisoryLocks
 from afterword.store.postgres.mixed_groups import MixedGroups
 from afterword.store.postgres.pipeline import Pipeline
 from afterword.store.postgres.stalls import Stalled, Stalls
-from afterword.store.postgres.transactions import STORE_IN_USE, Transactions
+from afterword.store.postgres.transactions import A_ROW, STORE_IN_USE, Transactions
 from afterword.store.postgres.write_locks import (
     LockKind,
     WriteLock,
@@ -126,7 +126,8 @@ class PgWriter:
         try:
             self._write(locks, group, _ONE_PROJECT_SECONDS if len(locks) == 1 else _SEVERAL_PROJECTS_SECONDS)
         except Stalled as stalled:
-            self._unmixed_until[stalled.lock] = time.monotonic() + stalls.STALL_SECONDS
+            for lock in locks if stalled.lock == A_ROW else [stalled.lock]:
+                self._unmixed_until[lock] = time.monotonic() + stalls.STALL_SECONDS
             return False
         except Exception as error:
             if len(group) > 1 and not isinstance(error, Unavailable):

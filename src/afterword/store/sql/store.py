@@ -226,13 +226,16 @@ class SqlStore(Reader, ABC):
         done = self.vectors.progress(space).get(tier, 0)
         if not (rows := self._passages_after(tier, done, limit)):
             return None
+        return EmbeddingBatch(self._texts_without_vectors(space, rows), cursor=(build, tier, rows[-1][0]))
+
+    def _texts_without_vectors(self, space: str, rows: list[Row]) -> dict[int, str]:
+        """Given passages' numbers and hashes, return by hash the texts that have no vector yet."""
         known = self.vectors.load(space, [digest for _, digest in rows])
         hashes = {number: digest for number, digest in rows if digest not in known}
-        texts = {
+        return {
             hashes[number]: passages.text_to_embed(item, start, stop)
             for number, item, start, stop in read_passages(self._query, list(hashes))
         }
-        return EmbeddingBatch(texts, cursor=(build, tier, rows[-1][0]))
 
     def _passages_after(self, tier: int, done: int, limit: int, end: int = NO_END) -> list[Row]:
         """Return the numbers and hashes of a tier's next passages."""

@@ -1,0 +1,192 @@
+"""On PostgreSQL, one project's trouble stays its own, and what a server remembers never misleads it."""
+
+from contextlib import closing
+
+import numpy as np
+import psycopg
+import pytest
+
+from afterword.model.errors import Unavailable
+from afterword.model.event import Kind
+from afterword.model.memory import PERSON
+from afterword.model.passages import Tier
+from afterword.model.project import Merger, Renaming
+from afterword.purge import ops as purge_ops
+from afterword.store.postgres import mixed_groups, stalls
+
+from tests.helpers.database_proxy import DatabaseProxy
+from tests.helpers.machine import eventually, repository
+from tests.helpers.peer_data import claude_folder, write
+from tests.helpers.two_servers import event, locked, opened, say, start_projects
+
+SPACE = "test:2"
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """A write to a locked project gives up soon. Gives the list of the locks for which a write has waited."""
+    monkeypatch.setattr(stalls, "STALL_SECONDS", 0.2)
+    monkeypatch.setattr(stalls, "MAX_WAIT_SECONDS", 0.2)
+    retry, waits = stalls.Stalls.retry, []
+
+    def retry_and_note(self, locks, attempt):
+        try:
+            return retry(self, locks, attempt)
+        except Unavailable:
+            waits.append(locks)
+            raise
+
+    monkeypatch.setattr(stalls.Stalls, "retry", retry_and_note)
+    return waits
+
+
+def embed_all(store, refused=""):
+    """Gives the texts that a model was asked for. It returns no vector for the one that is refused."""
+    asked = []
+    while batch := store.unembedded(SPACE, Tier.MEMORY, 100):
+        asked += batch.texts.values()
+        assert len(asked) < 10
+        vectors = {
+            key: np.ones(2, np.float32) for key, text in batch.texts.items() if not refused or refused not in text
+        }
+        store.save_vectors(SPACE, batch, vectors)
+    return asked
+
+
+def searchable(postgres, url):
+    return postgres.sql("SELECT count(*) FROM afterword_index.embeddings", url)[0][0]
+
+
+def test_a_locked_projects_calls_wait_in_the_spool_and_hold_up_no_others(pair, empty_store, tmp_path, impatient):
+    server = pair[0]
+    elsewhere = repository(tmp_path / "blog")
+    server.session("first").start()
+    server.session("other", folder=elsewhere).start()
+    shop, blog = (server.store.project(name).id for name in ("shop", "blog"))
+
+    with locked(empty_store, shop):
+        server.session("new").prompt("Begin here")
+        with locked(empty_store, blog):
+            server.session("new", folder=elsewhere).prompt("Go on over there")
+            server.session("other", folder=elsewhere).prompt("Spooled")
+        impatient.clear()
+        eventually(lambda: not server.store.is_locked(blog))
+        server.session("other", folder=elsewhere).prompt("Live")
+
+        assert [each.text for each in server.events("other") if each.kind is Kind.PROMPT] == ["Spooled", "Live"]
+        assert (server.events("new"), impatient) == ([], [])
+
+    server.services.hooks.drain_spool(60)
+    assert [each.text for each in server.store.events(shop, "new")] == ["Begin here", "Go on over there"]
+
+
+def test_background_jobs_pass_over_a_locked_project_and_come_back_to_it(pair, empty_store, tmp_path, impatient):
+    server = pair[0]
+    for name, folder in (("blog", repository(tmp_path / "blog")), ("shop", server.repo)):
+        server.session(name, folder=folder).leave_a_task().reply("The export is half done.")
+        write(claude_folder(tmp_path.home(), folder) / "otters.md", f"Otters swim in the {name}.\n")
+    server.consolidate()
+    shop, blog = (server.store.project(name).id for name in ("shop", "blog"))
+
+    def work():
+        server.services.native_memory.work()
+        server.services.episode_pages.work(at_once=True)
+        memories = {project: list(server.store.memories(project)) for project in (shop, blog)}
+        return [
+            (any("Otters" in each.text for each in found), any(each.episode for each in found))
+            for found in memories.values()
+        ]
+
+    with locked(empty_store, shop):
+        assert (work(), impatient) == ([(False, False), (True, True)], [])
+    eventually(lambda: not server.store.is_locked(shop))
+    assert work() == [(True, True)] * 2
+
+
+def test_vectors_do_not_wait_for_another_projects_open_write(pair, open_write, postgres, empty_store):
+    first, second = pair
+    start_projects(first, "shop", "blog")
+
+    with open_write(first.remember, "Otters come late.", project="shop"):
+        for text in ("Herons come early.", "No model takes this."):
+            second.remember(text, project="blog")
+        assert (len(embed_all(second.store, refused="No model")), searchable(postgres, empty_store)) == (2, 1)
+
+    assert [text for text in embed_all(second.store, refused="No model") if "Herons" in text] == []
+    assert (searchable(postgres, empty_store), second.store.unembedded(SPACE, Tier.MEMORY, 1)) == (2, None)
+
+
+def test_a_server_of_format_1_that_still_runs_costs_no_late_commit_its_vector(pair, open_write, postgres, empty_store):
+    first, second = pair
+    start_projects(first, "shop", "blog")
+
+    with open_write(first.remember, "Otters come late.", project="shop"):
+        second.remember("Herons come early.", project="blog")
+        # What that release notes as done, since it takes passages to be committed in order.
+        sql = f"""INSERT INTO afterword.progress SELECT '{SPACE}', build, tier, max(number)
+                  FROM afterword_index.state, afterword_index.passages WHERE tier IS NOT NULL GROUP BY build, tier"""
+        postgres.sql(sql, empty_store)
+
+    assert any("Otters" in text for text in embed_all(second.store))
+
+
+def test_a_locked_row_of_one_project_fails_no_other_in_a_shared_transaction(
+    pair, open_write, pool, empty_store, monkeypatch
+):
+    monkeypatch.setattr(mixed_groups, "MAX_WAIT_SECONDS", 60)
+    server = pair[0]
+    stuck, free = start_projects(server, "shop", "blog")
+
+    with psycopg.connect(empty_store) as frozen_server:
+        # As one does that saves the project's vectors.
+        frozen_server.execute("SELECT FROM afterword_index.stamps WHERE project = %s FOR UPDATE", [stuck])
+        with open_write(server.store.commit, [event("earlier", free)], PERSON):
+            writing = [pool.submit(server.store.commit, [event("mixed", each)], PERSON) for each in (stuck, free)]
+            eventually(lambda: len(server.store._writer._mixed_groups._next.commits) == 2)
+        assert writing[1].result(timeout=10) == 1
+
+    assert writing[0].result() == 1
+
+
+@pytest.mark.parametrize(("lost", "new_in_retry"), [("request", 1), ("reply", 0)])
+def test_a_connection_that_breaks_at_the_commit_acknowledges_nothing(
+    pair, postgres, empty_store, tmp_path, lost, new_in_retry
+):
+    [shop] = start_projects(pair[0], "shop")
+    with closing(DatabaseProxy(postgres.port)) as proxy, opened(proxy.url(empty_store), tmp_path) as store:
+        proxy.breaks_at, proxy.breaks_after = lost, b"Walrus once"
+        with pytest.raises(Unavailable):
+            store.commit([event("once", shop)], PERSON)
+
+        assert store.commit([event("once", shop)], PERSON) == new_in_retry
+        assert (len(store.events(shop, "one")), store.verify().problems) == (1, [])
+
+
+def test_cached_searches_are_outdated_once_a_renamed_projects_pages_have_moved(pair):
+    first, second = pair
+    memory = first.remember("The walrus audits sums.", project="shop")
+    before = second.store.stamp([memory.project])
+
+    first.store.reorganise(Renaming(memory.project, "store"), PERSON)
+
+    assert second.fresh(memory).path != memory.path
+    assert second.store.stamp([memory.project]) != before
+
+
+def test_an_event_goes_to_the_project_that_has_the_name_now(pair):
+    first, second = pair
+    renamed, merged = start_projects(first, "shop", "blog")
+
+    def project_of(id):
+        assert say(first, id, session=id) == 1
+        [stored] = first.store.events_by_id(id)
+        return stored.project
+
+    assert project_of("a") == renamed
+    second.store.reorganise(Renaming(renamed, "store"), PERSON)
+    second.store.reorganise(Renaming(merged, "shop"), PERSON)
+    assert project_of("b") == merged
+    second.store.reorganise(Merger(merged, renamed), PERSON)
+    assert project_of("c") == renamed
+    second.do(purge_ops.purge, what="project", project="store")
+    assert project_of("d") == first.store.project("shop").id != renamed
