@@ -7,7 +7,8 @@ import apsw
 from afterword.store.local.journal import Journal, Position
 from afterword.store.sql import schema
 from afterword.store.sql.database import Row
-from afterword.store.sql.indexer import Indexer
+from afterword.store.sql.indexer import ADD_EVENT, Indexer
+from afterword.store.sql.search_rows import SearchRows
 
 SCHEMA = (
     schema.tables(
@@ -51,7 +52,7 @@ class LocalIndexer(Indexer):
     """An `Indexer` that also records how far into the journal it has got."""
 
     def __init__(self, connection: apsw.Connection) -> None:
-        super().__init__(connection, _Words(connection))
+        super().__init__(connection, SearchRows(connection, _Words(connection)))
         self._sqlite = connection
 
     @property
@@ -72,7 +73,7 @@ class LocalIndexer(Indexer):
                     self._run("INSERT INTO damage VALUES (?, ?)", position)
             self.position = journal.end
 
-    def _insert(self, sql: str, row: Row) -> int | None:
-        """Insert a row without RETURNING, with which SQLite takes four times as long."""
-        self._sqlite.execute(sql, row)
+    def insert_event(self, row: Row) -> int | None:
+        """Insert the row without RETURNING, with which SQLite takes four times as long."""
+        self._sqlite.execute(ADD_EVENT, row)
         return self._sqlite.last_insert_rowid() if self._sqlite.changes() else None

@@ -14,10 +14,11 @@ from afterword.store.postgres.pipeline import Pipeline, Result
 from afterword.store.postgres.sequences import ROW_NUMBERS
 from afterword.store.sql.database import Row
 from afterword.store.sql.entries import Entry
-from afterword.store.sql.indexer import Indexer, decode_session
+from afterword.store.sql.indexer import ADD_EVENT, Indexer, decode_session
 from afterword.store.sql.search_rows import SearchRows
 
 _SPARE_NUMBERS = 256
+_ADD_NUMBERED_EVENT = ADD_EVENT.replace("VALUES (NULL,", "VALUES (?,")
 
 
 class _Numbers:
@@ -47,12 +48,12 @@ class _SearchRows(SearchRows):
         self._take_number = take_number
         self.project_numbers: dict[str, Result] = {}
 
-    def _next_passage(self) -> int:
+    def next_passage_number(self) -> int:
         return self._take_number()
 
-    def _project_number(self, id: str) -> int:
+    def load_project_number(self, id: str) -> int:
         known = self.project_numbers.get(id)
-        return int(known.get) if known and known.get else super()._project_number(id)
+        return int(known.get) if known and known.get else super().load_project_number(id)
 
 
 class PgIndexer(Indexer):
@@ -61,10 +62,10 @@ class PgIndexer(Indexer):
     has_personal_files = False
 
     def __init__(self, db: Pipeline) -> None:
-        super().__init__(db, PgWords(db))
         self._db = db
         self._numbers = _Numbers(db)
-        self._search = self._search_rows = _SearchRows(db, self._numbers.take)
+        self._search_rows = _SearchRows(db, self._numbers.take)
+        super().__init__(db, self._search_rows)
         # What was read ahead. Each is dropped once this transaction may have changed it.
         self._stored_sessions: dict[tuple[str, str], Result] = {}
         self._projects_of_events: dict[tuple[str, str], Result] = {}
@@ -93,7 +94,7 @@ class PgIndexer(Indexer):
 
     def _read_session(self, project: str, session: str) -> None:
         key = project, session
-        if key not in self._stored_sessions and key not in self._sessions:
+        if key not in self._stored_sessions:
             self._stored_sessions[key] = self._db.execute("SELECT data FROM sessions WHERE project = ? AND id = ?", key)
 
     def _read_repeats(self, event: Event) -> None:
@@ -114,26 +115,25 @@ class PgIndexer(Indexer):
         self._fingerprints.clear()
         self._search_rows.project_numbers.clear()
 
-    def _find_session(self, project: str, session: str) -> Session | None:
+    def load_session(self, project: str, session: str) -> Session | None:
         if (stored := self._stored_sessions.get((project, session))) is None:
-            return super()._find_session(project, session)
+            return super().load_session(project, session)
         return decode_session(stored.get) if stored.get else None
 
-    def _save_session(self, session: Session) -> None:
-        self._stored_sessions.pop((session.project, session.id), None)
-        super()._save_session(session)
+    def flush_sessions(self) -> None:
+        self._stored_sessions.clear()
+        super().flush_sessions()
 
-    def _is_redelivered(self, event: Event) -> bool:
+    def is_redelivered(self, event: Event) -> bool:
         alike = self._fingerprints.pop(event.fingerprint, None)
-        return (alike is None or bool(alike.get)) and super()._is_redelivered(event)
+        return (alike is None or bool(alike.get)) and super().is_redelivered(event)
 
-    def _insert(self, sql: str, row: Row) -> int | None:
-        """Insert an event's row, which begins with its id and project. One that is known to be new is only queued."""
+    def insert_event(self, row: Row) -> int | None:
+        """Insert the row with a number that was drawn ahead. One that is known to be new is only queued."""
         id, project, *_ = row
         number = self._numbers.take()
-        numbered = sql.replace("VALUES (NULL,", "VALUES (?,")
         projects = self._projects_of_events.pop((id, project), None)
         if projects is None or (project,) in projects.fetchall():
-            return super()._insert(numbered, (number, *row))
-        self._db.execute(numbered, (number, *row))
+            return number if self._db.read(f"{_ADD_NUMBERED_EVENT} RETURNING number", (number, *row)) else None
+        self._db.execute(_ADD_NUMBERED_EVENT, (number, *row))
         return number

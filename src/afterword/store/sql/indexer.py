@@ -35,7 +35,7 @@ from afterword.model.telling import Telling, TellingKind, Undelivered
 from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import Measure, StoredTurnLog
 from afterword.store.sql.counters import Counters
-from afterword.store.sql.database import MAX_KEY_CHARS, Row, Words, Writer
+from afterword.store.sql.database import MAX_KEY_CHARS, Row, Writer
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced, PageState, after_change
 from afterword.store.sql.memory_rows import MemoryRows
 from afterword.store.sql.project_rows import ProjectRows
@@ -46,7 +46,8 @@ from afterword.store.sql.telling_rows import TellingRows
 COMMIT_PREFIX_CHARS = 7
 GENERATION = "SELECT build || ' ' || CAST(epoch AS TEXT) FROM state"
 _MAX_BUFFERED_SESSIONS = 500
-_ADD_EVENT = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+# Its number is left to the database.
+ADD_EVENT = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
 _SAVE_SESSION = """
 INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, 0, ?11, ?12) ON CONFLICT (id, project)
 DO UPDATE SET last_active = ?6, prompted = ?7, unconsolidated = ?8, worked = ?9, events = ?10, continues = ?11,
@@ -59,14 +60,17 @@ decode_session = msgspec.json.Decoder(Session).decode
 
 
 class Indexer:
-    """Applies entries inside the writing connection's transaction, so that each sees the rest of its group."""
+    """Applies entries inside the writing connection's transaction, so that each sees the rest of its group.
+
+    A store may override `load_session`, `flush_sessions`, `is_redelivered` and `insert_event` with quicker ways.
+    """
 
     # Whether the owner's personal pages are files, which a commit cannot move.
     has_personal_files = True
 
-    def __init__(self, connection: Writer, words: Words) -> None:
+    def __init__(self, connection: Writer, search: SearchRows) -> None:
         self._run, self._connection = connection.execute, connection
-        self._search = SearchRows(connection, words)
+        self._search = search
         self.projects = ProjectRows(connection)
         self._counters = Counters(connection)
         self._memories = MemoryRows(connection)
@@ -81,7 +85,7 @@ class Indexer:
         try:
             with self._connection:
                 yield
-                self._flush_sessions()
+                self.flush_sessions()
                 self._search.flush()
                 self._counters.flush()
         finally:
@@ -212,9 +216,9 @@ class Indexer:
     def _value(self, sql: str, *values: Any) -> Any:
         return self._run(sql, values).get
 
-    def _insert(self, sql: str, row: Row) -> int | None:
-        """Insert a row, and return its number; None if it was there already."""
-        number: int | None = self._run(f"{sql} RETURNING number", row).get
+    def insert_event(self, row: Row) -> int | None:
+        """Insert an event's row, which begins with its id and project. Return its number; None if it was there."""
+        number: int | None = self._run(f"{ADD_EVENT} RETURNING number", row).get
         return number
 
     def _audit(self, record: object, entry: Entry) -> None:
@@ -228,7 +232,7 @@ class Indexer:
         Events are added anew, since their terms and their sessions' counts are the project's own.
         """
         self.projects.merge(merger)
-        self._flush_sessions()
+        self.flush_sessions()
         self.start_epoch()
         old, new = merger.project, merger.into
         for data in self._column("SELECT data FROM sessions WHERE project = ? ORDER BY last_active, id", old):
@@ -263,7 +267,7 @@ class Indexer:
 
         A purge may have taken any of what the split names, or all of the old project.
         """
-        self._flush_sessions()
+        self.flush_sessions()
         self._search.flush()
         self.start_epoch()
         for id, page in split.sessions.items():
@@ -279,7 +283,7 @@ class Indexer:
             if new:
                 kept = replace(old, project=split.into, events=new.events, offer=None) if old else new
                 self._save_session(replace(kept, page=page, consolidated=0))
-        self._flush_sessions()
+        self.flush_sessions()
         sql = "DELETE FROM event_files WHERE project = ? AND NOT EXISTS (SELECT 1 FROM events WHERE number = event)"
         self._run(sql, (split.project,))
         for session in map(decode_session, self._column("SELECT data FROM sessions WHERE project = ?", split.project)):
@@ -306,7 +310,7 @@ class Indexer:
     def _add_event(self, event: Event, entry: Entry) -> bool:
         """Index an event and update its session. Return False if it is a repeat."""
         moment = event.order.timestamp()
-        if event.fingerprint and self._is_redelivered(event):
+        if event.fingerprint and self.is_redelivered(event):
             return False
         before = self._find_session(event.project, event.session)
         owner = entry.actor.user
@@ -314,7 +318,7 @@ class Indexer:
             raise Conflict(f"The session id {event.session} is taken.", fix="Use another.")
         times = moment, entry.time.timestamp()
         origin_columns = event.project, event.session, owner, (before or event).role
-        number = self._insert(_ADD_EVENT, (event.id, *origin_columns, *times, event.fingerprint or None, encode(event)))
+        number = self.insert_event((event.id, *origin_columns, *times, event.fingerprint or None, encode(event)))
         if number is None:
             if self._value("SELECT owner FROM events WHERE id = ? AND project = ?", event.id, event.project) != owner:
                 raise Conflict(f"The event id {event.id} is taken.", fix="Use another.")
@@ -337,7 +341,8 @@ class Indexer:
             self._audit(session, entry)
         return True
 
-    def _is_redelivered(self, event: Event) -> bool:
+    def is_redelivered(self, event: Event) -> bool:
+        """Return whether the project has an event with this one's fingerprint, of about the same time."""
         sql = "SELECT data FROM events WHERE fingerprint = ? AND +project = ? AND abs(time - ?) <= ?"
         window = REDELIVERY_WINDOW.total_seconds()
         alike = self._column(sql, event.fingerprint, event.project, event.order.timestamp(), window)
@@ -345,8 +350,10 @@ class Indexer:
         return any(abs(decode_event(data).time - event.time) <= REDELIVERY_WINDOW for data in alike)
 
     def _find_session(self, project: str, session: str) -> Session | None:
-        if waiting := self._sessions.get((project, session)):
-            return waiting
+        return self._sessions.get((project, session)) or self.load_session(project, session)
+
+    def load_session(self, project: str, session: str) -> Session | None:
+        """Return a session as its row has it. Changes reach that row only by `flush_sessions`, a merger or a split."""
         data = self._value("SELECT data FROM sessions WHERE id = ? AND project = ?", session, project)
         return decode_session(data) if data else None
 
@@ -358,9 +365,10 @@ class Indexer:
     def _save_session(self, session: Session) -> None:
         self._sessions[session.project, session.id] = session
         if len(self._sessions) > _MAX_BUFFERED_SESSIONS:
-            self._flush_sessions()
+            self.flush_sessions()
 
-    def _flush_sessions(self) -> None:
+    def flush_sessions(self) -> None:
+        """Write the rows of the sessions that have changed."""
         rows = [
             (
                 session.id,

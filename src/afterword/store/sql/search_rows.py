@@ -31,7 +31,10 @@ class _Attribution(NamedTuple):
 
 
 class SearchRows:
-    """The writer of passages, versions and links. It buffers passages until `flush`."""
+    """The writer of passages, versions and links. It buffers passages until `flush`.
+
+    A store may override `load_project_number` and `next_passage_number`.
+    """
 
     def __init__(self, connection: Writer, words: Words) -> None:
         self._run, self._run_each = connection.execute, connection.executemany
@@ -97,10 +100,15 @@ class SearchRows:
 
     def _project_number(self, id: str) -> int:
         if not self._projects.get(id):
-            self._projects[id] = int(self._run("SELECT number FROM projects WHERE id = ?", (id,)).get or 0)
+            self._projects[id] = self.load_project_number(id)
         return self._projects[id]
 
-    def _next_passage(self) -> int:
+    def load_project_number(self, id: str) -> int:
+        """Return the number by which passages name a project, or 0 if there is no such project."""
+        return int(self._run("SELECT number FROM projects WHERE id = ?", (id,)).get or 0)
+
+    def next_passage_number(self) -> int:
+        """Return a number that no passage has had, and that is higher than all of its project's."""
         self._last_passage = (self._last_passage or self._run("SELECT passages FROM state").get) + 1
         return self._last_passage
 
@@ -160,7 +168,7 @@ class SearchRows:
             tier = passages.tier(item, position, session_used_tools=used_tools)
             digest = _hash(passages.text_to_embed(item, start, stop)) if tier else None
             row = (
-                reusing[position] if position < len(reusing) else self._next_passage(),
+                reusing[position] if position < len(reusing) else self.next_passage_number(),
                 project,
                 source,
                 start,
