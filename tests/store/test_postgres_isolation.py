@@ -1,5 +1,6 @@
 """On PostgreSQL, one project's trouble stays its own, and what a server remembers never misleads it."""
 
+from collections import Counter
 from contextlib import closing
 
 import numpy as np
@@ -46,10 +47,8 @@ def embed_all(store, refused=""):
     while batch := store.unembedded(SPACE, Tier.MEMORY, 100):
         asked += batch.texts.values()
         assert len(asked) < 10
-        vectors = {
-            key: np.ones(2, np.float32) for key, text in batch.texts.items() if not refused or refused not in text
-        }
-        store.save_vectors(SPACE, batch, vectors)
+        taken = [key for key, text in batch.texts.items() if not refused or refused not in text]
+        store.save_vectors(SPACE, batch, dict.fromkeys(taken, np.ones(2, np.float32)))
     return asked
 
 
@@ -72,12 +71,13 @@ def test_a_locked_projects_calls_wait_in_the_spool_and_hold_up_no_others(pair, e
         impatient.clear()
         eventually(lambda: not server.store.is_locked(blog))
         server.session("other", folder=elsewhere).prompt("Live")
+        server.session("new", folder=elsewhere).prompt("And end")
 
         assert [each.text for each in server.events("other") if each.kind is Kind.PROMPT] == ["Spooled", "Live"]
         assert (server.events("new"), impatient) == ([], [])
 
     server.services.hooks.drain_spool(60)
-    assert [each.text for each in server.store.events(shop, "new")] == ["Begin here", "Go on over there"]
+    assert [each.text for each in server.store.events(shop, "new")] == ["Begin here", "Go on over there", "And end"]
 
 
 def test_background_jobs_pass_over_a_locked_project_and_come_back_to_it(pair, empty_store, tmp_path, impatient):
@@ -101,6 +101,21 @@ def test_background_jobs_pass_over_a_locked_project_and_come_back_to_it(pair, em
         assert (work(), impatient) == ([(False, False), (True, True)], [])
     eventually(lambda: not server.store.is_locked(shop))
     assert work() == [(True, True)] * 2
+
+
+def test_repeated_reads_in_a_locked_project_are_counted_later_and_others_now(pair, empty_store, impatient):
+    server, reads = pair[0], pair[0].services.reads
+    stuck, free = (server.remember("The walrus audits sums.", project=name) for name in ("shop", "blog"))
+    reads._add_pending(PERSON, Counter({stuck.id: 2, free.id: 3}))
+
+    def commit():
+        reads.commit_repeats(at_once=True)
+        return [server.store.activity([each.id])[each.id].reads for each in (stuck, free)]
+
+    with locked(empty_store, stuck.project):
+        assert (commit(), impatient) == ([0, 3], [])
+    eventually(lambda: not server.store.is_locked(stuck.project))
+    assert commit() == [2, 3]
 
 
 def test_vectors_do_not_wait_for_another_projects_open_write(pair, open_write, postgres, empty_store):

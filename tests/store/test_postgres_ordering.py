@@ -64,7 +64,7 @@ def test_an_event_takes_at_most_four_round_trips_from_its_request_to_the_reply(p
         owner, member = Rest(server.url, server.token), server.user("ada")
         server.do(grants.access, project="shop", grants={"ada": "member"})
 
-        assert [round_trips(owner, id, "own") for id in "ab"] == [3, 3]
+        assert [round_trips(owner, id, "own") for id in "ab"] == [2, 2]
         assert [round_trips(member, id, "hers") for id in "cd"] == [4, 4]
         server.user("bo")
         assert round_trips(member, "e", "hers", "A long walrus. " * 1000) == 4

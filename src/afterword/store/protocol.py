@@ -485,6 +485,12 @@ class SystemStore(Vectors, Maintenance, Protocol):
     def catalog(self) -> Catalog:
         """Return the projects, users, tokens and grants, for one request. Later changes may not show in it."""
 
+    def last_known_project(self, name_or_id: str) -> Project | None:
+        """Return the project that had this name when the store last looked. Write to it only with `Rights.assuming`.
+
+        Return None if there was none, or if looking it up now costs no more.
+        """
+
     def is_locked(self, project: str) -> bool:
         """Return whether a write to the project would have to wait long. Finding out may take a second."""
 

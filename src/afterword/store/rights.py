@@ -1,5 +1,8 @@
 """Works out what a user may do in each project, from their role, their teams and the project's grants."""
 
+import copy
+from collections.abc import Mapping
+
 from afterword.model.access import EVERYONE, Access, Token, User, UserRole, namespace
 from afterword.model.errors import Forbidden, Invalid, Unauthorized
 from afterword.model.memory import LOCAL_USER
@@ -29,6 +32,13 @@ class Rights(Visibility):
         self.account = account
         self.has_profile = account.profile
         self._roles: dict[str, UserRole | None] = {}
+        self.assumed_projects: Mapping[str, str] = {}
+
+    def assuming(self, ids_by_name: Mapping[str, str]) -> "Rights":
+        """Return the same rights, with which a commit raises Conflict unless these names lead to these projects."""
+        rights = copy.copy(self)
+        rights.assumed_projects = ids_by_name
+        return rights
 
     def renewed(self) -> "Rights":
         """Return the same user's rights as they stand now."""

@@ -1,5 +1,6 @@
 """The operation that adds events over the REST API."""
 
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from typing import Annotated, Literal
@@ -16,10 +17,12 @@ from afterword.capture.typed_text import Prompt, read_prompt
 from afterword.model.errors import Conflict
 from afterword.model.event import Event, Kind
 from afterword.model.visibility import Visibility
+from afterword.projects.registry import safe_name
 from afterword.projects.resolve import project_to_write
 from afterword.redaction.private_tags import quote_unclosed_tags
 from afterword.store.committing import retry_on_conflict
 from afterword.store.protocol import SystemStore
+from afterword.store.rights import OWNER
 from afterword.text.command_output import informative_lines
 from afterword.text.strings import digest
 
@@ -50,17 +53,34 @@ def add_events(context: Context, request: AddEventsRequest, system: SystemStore)
     """Store events, all or none, and reply once they are durable. An id that its project has seen is stored once."""
     check_capture_is_on(context)
     times = [in_utc(event.time) for event in request.events]
-    projects = {name: project_to_write(context, name).id for name in dict.fromkeys(e.project for e in request.events)}
-    events = [
-        _cleaned_event(_without_private(context, event), projects[event.project], time, context.actor.role)
-        for event, time in zip(request.events, times, strict=True)
-    ]
+    names = list(dict.fromkeys(event.project for event in request.events))
+
+    def events_in(projects: dict[str, str]) -> list[Event]:
+        return [
+            _cleaned_event(_without_private(context, event), projects[event.project], time, context.actor.role)
+            for event, time in zip(request.events, times, strict=True)
+        ]
+
+    if known := _last_known_projects(context, names, system):
+        with suppress(Conflict):
+            store = system.scoped_to(context.rights.assuming(known))
+            return Accepted(store.commit(events_in(known), context.actor))
+    events = events_in({name: project_to_write(context, name).id for name in names})
     try:
         return Accepted(context.store.commit(events, context.actor))
     except Conflict:
         return Accepted(
             retry_on_conflict(lambda: context.store.commit(_with_unique_ids(context, events, system), context.actor))
         )
+
+
+def _last_known_projects(context: Context, names: list[str], system: SystemStore) -> dict[str, str]:
+    """Return the ids of all of these projects if the store remembers them, which spares a round trip; or else none."""
+    if context.rights.account is not OWNER:  # Checking a user's rights has brought their projects along.
+        return {}
+    found = {name: system.last_known_project(name) for name in names if name}
+    ids = {name: project.id for name, project in found.items() if project and name == safe_name(name)}
+    return ids if len(ids) == len(names) else {}
 
 
 def _with_unique_ids(context: Context, events: list[Event], system: SystemStore) -> list[Event]:

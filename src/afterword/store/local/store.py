@@ -185,6 +185,9 @@ class LocalStore(SqlStore):
     def is_contended(self) -> bool:
         return self._queue.is_contended()
 
+    def last_known_project(self, name_or_id: str) -> None:
+        return None
+
     def is_locked(self, project: str) -> bool:
         return False
 

@@ -1,5 +1,6 @@
 """Keeps a copy of the projects, users, tokens and grants, so that checking a request costs one query."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from afterword.model.access import Access, Token, User
@@ -46,6 +47,18 @@ class CatalogCache:
 
     def note_change(self) -> None:
         self.last_change = object()
+
+    def last_known_project(self, name_or_id: str) -> Project | None:
+        """Return a project from the copy, which is brought up to date only if it lacks the name."""
+        if name_or_id not in self._copy.projects:
+            self.current()
+        return self._copy.projects.get(name_or_id)
+
+    def has_projects(self, ids_by_name: Mapping[str, str], version: str) -> bool:
+        """Return whether the names lead to these projects, in that version of the catalog or a later one."""
+        copy = self._copy
+        find = copy.projects.get if copy.version == version else self.current().project
+        return all((project := find(name)) and project.id == id for name, id in ids_by_name.items())
 
     def current(self) -> "CachedCatalog":
         """Return the catalog with every change that any server has acknowledged."""

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import now
 from afterword.model.memory import Actor
-from afterword.model.project import Merger, Renaming, Split
+from afterword.model.project import Merger, Project, Renaming, Split
 from afterword.model.purge import Purge, Purged
 from afterword.model.retention import last_expired
 from afterword.model.vectors import Floats
@@ -105,7 +105,9 @@ class PostgresStore(SqlStore):
     def commit_as(self, visibility: Visibility, records: Sequence[Record], actor: Actor) -> int:
         """Commit the records if the user may. Rights that change before it has its locks are checked again."""
         check_writes(self, visibility, records, actor)
-        can_change = isinstance(visibility, Rights) and isinstance(visibility.catalog, CachedCatalog)
+        can_change = isinstance(visibility, Rights) and (
+            isinstance(visibility.catalog, CachedCatalog) or bool(visibility.assumed_projects)
+        )
         return self._writer.commit(records, actor, cast(Rights, visibility) if can_change else None)
 
     def _commit(self, records: Sequence[Committable], actor: Actor) -> int:
@@ -113,6 +115,9 @@ class PostgresStore(SqlStore):
 
     def catalog(self) -> CachedCatalog:
         return self._catalog.current()
+
+    def last_known_project(self, name_or_id: str) -> Project | None:
+        return self._catalog.last_known_project(name_or_id)
 
     def is_contended(self) -> bool:
         return self._writer.is_contended()

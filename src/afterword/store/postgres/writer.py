@@ -16,7 +16,7 @@ import psycopg
 
 from afterword.model.errors import Conflict, Forbidden, Unauthorized, Unavailable
 from afterword.model.event import Event
-from afterword.model.memory import Actor, Repeat, Use
+from afterword.model.memory import LOCAL_USER, Actor, Repeat, Use
 from afterword.store.authorization import check_writes
 from afterword.store.postgres import index, journal, stalls
 from afterword.store.postgres.catalog import NEW_VERSION, CachedCatalog, CatalogCache, CatalogRecord
@@ -151,7 +151,8 @@ class PgWriter:
     def _write(self, locks: frozenset[WriteLock], group: list[QueuedCommit], seconds: float | None = None) -> None:
         """Write the commits in one transaction. With `seconds`, wait no longer than that for any lock."""
         records = [_unwrapped(record) for commit in group for record in commit.records]
-        users = {shared(LockKind.USER, commit.rights.account.id) for commit in group if commit.rights}
+        accounts = {commit.rights.account.id for commit in group if commit.rights}
+        users = {shared(LockKind.USER, id) for id in accounts - {LOCAL_USER}}
 
         def read_ahead(db: Pipeline, indexer: PgIndexer) -> set[WriteLock]:
             db.read_ahead(TOMBSTONES)
@@ -180,9 +181,15 @@ class PgWriter:
             self.note_commit()
 
     def _refusal(self, commit: QueuedCommit, catalog_version: str) -> Exception | None:
-        """Return the error for a commit whose user has lost the right to it since it was checked."""
-        rights = commit.rights
-        if rights is None or cast(CachedCatalog, rights.catalog).version == catalog_version:
+        """Return the error for a commit whose user has lost the right to it since it was checked.
+
+        There is one, too, if a name that it assumed has passed to another project.
+        """
+        if (rights := commit.rights) is None:
+            return None
+        if rights.assumed_projects and not self._catalog.has_projects(rights.assumed_projects, catalog_version):
+            return Conflict("A project was renamed, merged or purged meanwhile.", fix="Try again.")
+        if not isinstance(rights.catalog, CachedCatalog) or rights.catalog.version == catalog_version:
             return None
         try:
             check_writes(self._unrestricted, rights.renewed(), cast(Sequence[Record], commit.records), commit.actor)
