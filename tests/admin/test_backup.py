@@ -234,7 +234,7 @@ def change_index(inside, sql):
 def test_verify_finds_what_an_index_has_lost_and_reindex_mends_it(used):
     assert used.do(verify).problems == []
 
-    change_index(used, "DELETE FROM passages WHERE number = 1")
+    change_index(used, "DELETE FROM passages WHERE number = (SELECT min(number) FROM passages)")
     assert "other passages" in used.do(verify).problems[0]
     for table in CONTENTS:
         change_index(used, f"DELETE FROM {table}" if table != "memories" else "UPDATE memories SET id = id || 'x'")

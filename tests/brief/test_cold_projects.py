@@ -15,7 +15,7 @@ from tests.helpers.machine import eventually, repository
 NOTE, PROMPT = "The walrus feed is rebuilt by make walrus.", "How is the walrus feed rebuilt?"
 
 
-def test_a_project_gets_hints_while_anothers_corpus_is_loading(inside):
+def test_a_project_gets_hints_while_anothers_corpus_is_loading(inside, monkeypatch):
     blog = repository(inside.repo.with_name("blog"))
     other = inside.session("other", folder=blog)
     sessions = [inside.session(f"waiting{number}") for number in range(8)]
@@ -24,6 +24,7 @@ def test_a_project_gets_hints_while_anothers_corpus_is_loading(inside):
     cold = inside.remember(NOTE).project
     inside.remember(NOTE, folder=blog)
 
+    monkeypatch.setattr("afterword.brief.contributors._PROMPT_TIMEOUT_SECONDS", 0.5)
     # Loading a corpus holds its lock.
     with ThreadPoolExecutor(8) as hooks, inside.store.unrestricted.corpus(cold):
         assert not any(NOTE in each for each in hooks.map(lambda session: session.prompt(PROMPT), sessions))

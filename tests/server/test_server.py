@@ -168,7 +168,8 @@ def test_a_data_dir_of_format_1_opens_whole(machine):
     status = machine.settle()
 
     assert [status[name] for name in ("events", "memories", "sessions", "warnings")] == [7, 3, 2, []]
-    assert {path: path.read_bytes() for path in machine.home.wiki.rglob("*.md")} == pages
+    # A page that links to others gains a list of those links.
+    assert {path: path.read_bytes().partition(b"\n<!-- afterword:links")[0] for path in pages} == pages
     brief = machine.json("brief", "--project", "shop")["context"]
     for expected in (
         "## Pinned\n- Money is integer cents.",
