@@ -85,7 +85,7 @@ def test_what_is_personal_is_in_no_count_stream_export_or_git(server):
     assert (status["events"], status["sessions"], status["memories"], status["data_dir"]) == (0, 0, 1, "")
     assert (stats["events"], stats["memories"]) == ({}, {"semantic": {"active": 1}})
     assert (project["memories"], project["sessions"], project["last_active"]) == (1, 0, None)
-    assert alice.send("GET", "/v1/status")[1]["memories"] == 3
+    assert alice.send("GET", "/v1/status")[1]["memories"] == 4
     for user, is_told in ((bob, False), (alice, True)):
         stream, text = read_stream(user, until="walrus")
         stream.close()

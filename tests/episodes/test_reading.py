@@ -129,7 +129,6 @@ def test_a_projects_count_of_memories_is_that_of_its_list(inside):
     inside.consolidate()
 
     assert inside.do(list_projects).projects[0].memories == len(inside.do(list_memories).memories) == 1
-    assert inside.store.counts().memories == inside.services.owners_store.counts().memories == 1
 
 
 @pytest.mark.contract

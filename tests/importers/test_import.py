@@ -71,7 +71,7 @@ def test_with_no_path_it_reads_the_agents_own_folders(machine):
     assert (rest["sessions"], rest["unchanged"], rest["projects"], rest["skipped"]) == (4, 1, ["project"], [])
     assert "Read 0 files: 0 new events.\nUnchanged since the last import: 6 files." in machine.run("import").stdout
     assert "Read 6 files: 0 new events." in machine.run("import", "--again").stdout
-    assert machine.settle()["memories"] == 1  # The profile of their project.
+    assert machine.settle()["memories"] == 6  # Five pages, and the profile of their project.
 
 
 def test_the_offer_imports_only_if_it_is_taken(machine, monkeypatch):

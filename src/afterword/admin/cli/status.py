@@ -114,7 +114,7 @@ def _format_upkeep(before: Status, after: Status) -> str:
         if job["last_run"] and job["outcome"] != NOTHING_TO_DO
     ]
     if (gained := after["memories"] - before["memories"]) > 0:
-        done.insert(0, f"learning: wrote {counted(gained, 'memory', 'memories')}")
+        done.insert(0, f"learning: wrote {counted(gained, 'memory or page', 'memories and pages')}")
     lines = [
         *_labelled("Done", done or ["learning, ageing and retention are up to date"]),
         *_format_review(after["review"]),
@@ -208,7 +208,8 @@ def _format_search(embedding: EmbeddingStatus) -> str:
 
 
 def _format_counts(status: Status) -> str:
-    memories = counted(status["memories"], "memory", "memories")
+    # Sessions' and episodes' pages are counted with the memories.
+    memories = counted(status["memories"], "memory", "memories and pages" if status["sessions"] else "memories")
     return f"{memories}, and {counted(status['events'], 'event')} from {counted(status['sessions'], 'session')}"
 
 

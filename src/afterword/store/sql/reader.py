@@ -89,13 +89,13 @@ class Reader:
     def project_counts(self, project: str) -> tuple[int, int]:
         sql = f"SELECT count(*) FROM sessions WHERE project = :project AND worked AND {self._own}"
         sessions = sum(count for (count,) in self._rows(sql, project=project))
-        return self._count_live(project), sessions
+        by_status = self.measure_totals(project, Measure.MEMORIES)
+        pages = sum(by_status.get(status, {}).get(MemoryType.SESSION, 0) for status in LIVE)
+        return self._count_live(project) - pages, sessions
 
     def _count_live(self, project: str) -> int:
-        """Return how many live memories the project has, without the pages of sessions and episodes."""
         by_status = self.measure_totals(project, Measure.MEMORIES)
-        counts = (pair for status in LIVE for pair in by_status.get(status, {}).items())
-        return sum(count for type, count in counts if type != MemoryType.SESSION)
+        return sum(sum(by_status.get(status, {}).values()) for status in LIVE)
 
     def alias_target(self, key: str) -> str | None:
         return next(iter(self._across_projects("SELECT project, project FROM aliases WHERE key = :key", key=key)), None)

@@ -197,7 +197,7 @@ class SqlStore(Reader, ABC):
     def counts(self) -> Counts:
         [row] = self._rows(
             f"""SELECT (SELECT count(*) FROM events),
-                      (SELECT count(*) FROM memories WHERE live AND type NOT IN ('session', 'episode')),
+                      (SELECT count(*) FROM memories WHERE live AND type != 'episode'),
                       (SELECT count(*) FROM sessions),
                       (SELECT count(*) FROM sessions WHERE {SESSION_IS_WAITING})"""
         )
