@@ -247,22 +247,6 @@ def test_a_list_that_the_agent_never_ticked_off_is_not_told_after_later_work(ins
     ]
 
 
-@pytest.mark.parametrize(("reply", "is_open"), [("It is all in place.", False), ("Which zone is the bank's?", True)])
-def test_a_list_that_was_never_ticked_off_ends_with_the_commit_of_its_work(inside, reply, is_open):
-    agent = inside.session("one")
-    agent.prompt(GOAL)
-    steps = {"Store times in UTC": "in_progress", "Write the docs": "pending"}
-    agent.tool("TodoWrite", todos=[{"content": text, "status": status} for text, status in steps.items()])
-    agent.edit("cache.py")
-    agent.reply(reply)
-    agent.prompt("commit that")
-    agent.passes("git commit -am 'Store times in UTC'", "[main 1a2b3c4] Store times in UTC")
-    agent.reply("Committed.")
-
-    brief = inside.brief()
-    assert ("- [ ] Write the docs" in brief, "This work is open" in brief) == (is_open, is_open)
-
-
 def test_a_long_reply_that_leads_up_to_a_call_leaves_the_work_open(inside):
     agent = inside.session("one")
     agent.prompt(GOAL)

@@ -72,7 +72,7 @@ def to_do_list(turns: Sequence[Turn], *, has_written_plan: bool, is_going_on: bo
 
 def _was_left_behind(steps: Sequence[Step], turns: Sequence[Turn]) -> bool:
     """Return whether the agent did a list's turn without ticking anything off, and has since done another request."""
-    if not _was_not_kept_up(steps, turns[0]):
+    if not (turns[0].is_finished and turns[0].changed) or any(step.progress is Progress.DONE for step in steps):
         return False
     others = (each for each in turns[1:] if len(each.terms) > 2 and not prose.asks_to_go_on(each.prompt.text))
     return any(each.changed and each.is_finished for each in others)
@@ -82,13 +82,5 @@ def _has_gone_on(steps: Sequence[Step], turns: Sequence[Turn]) -> bool:
     """Return whether the turns, from the one that last set a step on, have finished the work without the list."""
     if any(turn.changed and (turn.commits or turn.session != turns[0].session) for turn in turns[1:]):
         return True
-    if not any(turn.commits for turn in turns):
-        return False
-    # Agents forget to tick off the step that they are on, and some never look at their list again.
-    is_on_last_step = all(step.progress is not Progress.PENDING for step in steps)
-    return is_on_last_step or (_was_not_kept_up(steps, turns[0]) and not prose.questions(turns[0].reply))
-
-
-def _was_not_kept_up(steps: Sequence[Step], turn: Turn) -> bool:
-    """Return whether the agent changed files and ended a list's turn without ticking anything off."""
-    return turn.is_finished and bool(turn.changed) and all(step.progress is not Progress.DONE for step in steps)
+    # Agents forget to tick off the step that they are on.
+    return all(step.progress is not Progress.PENDING for step in steps) and any(turn.commits for turn in turns)
