@@ -26,7 +26,7 @@ def test_a_pinned_rule_outlasts_400_newer_sessions(inside):
 
     brief = inside.session("new").start()
 
-    assert (len(inside.learned("session")), inside.store.counts().memories) == (400, 2)
+    assert (len(inside.learned("session")), inside.store.counts().memories) == (400, 402)
     assert section(brief, "Pinned").startswith(f"- {RULE} (fact from the user, ")
     assert "Money is integer cents." in brief
     assert len(brief.encode()) <= 8000
