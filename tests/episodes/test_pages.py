@@ -2,10 +2,12 @@
 
 import subprocess
 from datetime import timedelta
+from unittest import mock
 
 import pytest
 from msgspec.structs import replace
 
+from afterword.episodes.index import EpisodeIndex
 from afterword.episodes.ops import episodes, pages
 from afterword.memories.ops import edit
 from afterword.model.errors import Forbidden, Invalid
@@ -142,6 +144,11 @@ def test_a_page_waits_for_the_end_of_a_turn_and_a_slight_episode_gets_one_only_w
     inside.consolidate()
     inside.services.episode_pages.work()
     assert live_pages(inside) == []
+
+    with mock.patch.object(EpisodeIndex, "of") as grouping:
+        inside.services.episode_pages._next_round_at = 0
+        inside.services.episode_pages.work()
+    assert not grouping.called  # Waiting costs no pass over the episodes.
 
     clock.advance(minutes=2)
     inside.services.episode_pages._next_round_at = 0

@@ -5,9 +5,10 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -45,15 +46,24 @@ class _Progress(Struct):
     fingerprints: dict[str, str] = {}
 
 
+class _Update(NamedTuple):
+    """What one user's pages in one project were last updated for, and when another falls due even so."""
+
+    generation: str
+    totals: SessionTotals
+    due: datetime | None
+
+
 class EpisodePages:
     """The job that gives each episode worth keeping its page. It keeps its progress in `folder`."""
 
     def __init__(self, system: SystemStore, index: EpisodeIndex, folder: Path) -> None:
         self._system, self._index, self._folder = system, index, folder
         self._lock = threading.Lock()
-        # The store's head when nothing was left to do, and by project and user the totals for which that holds.
+        # The store's head when nothing was left to do.
         self._finished_at: object = None
-        self._finished: dict[tuple[str, str], tuple[str, SessionTotals]] = {}
+        # By project and user.
+        self._last_updates: dict[tuple[str, str], _Update] = {}
         # The versions of pages that it wrote itself, and need not look at again.
         self._written: set[tuple[str, int]] = set()
         self._next_round_at = 0.0
@@ -92,17 +102,24 @@ class EpisodePages:
         is_finished = True
         for totals in self._system.session_totals():
             key = totals.project, totals.owner
-            if self._finished.get(key) == (generation, totals):
-                continue
+            last = self._last_updates.get(key)
+            if last and (last.generation, last.totals) == (generation, totals):
+                if last.due is None:
+                    continue
+                if now() < last.due and not at_once:
+                    is_finished = False
+                    continue
             can_start = at_once or (totals.underived_events <= _MAX_UNDERIVED_EVENTS and time.monotonic() < deadline)
-            if can_start and not self._system.is_locked(key[0]) and self._update(totals, deadline, at_once=at_once):
-                self._finished[key] = generation, totals
+            if can_start and not self._system.is_locked(totals.project):
+                due = self._update(totals, deadline, at_once=at_once)
+                self._last_updates[key] = _Update(generation, totals, due)
+                is_finished = is_finished and due is None
             else:
                 is_finished = False
         return is_finished
 
-    def _update(self, totals: SessionTotals, deadline: float, *, at_once: bool) -> bool:
-        """Update one user's pages in one project. Return whether none is left to write."""
+    def _update(self, totals: SessionTotals, deadline: float, *, at_once: bool) -> datetime | None:
+        """Update one user's pages in one project. Return when the next is due, or None if none is left to write."""
         writer = PageWriter(self._system, self._index, totals.project, totals.owner)
         path = self._folder / f"{digest(totals.project, totals.owner)}.json"
         progress = self._load(path)
@@ -111,17 +128,18 @@ class EpisodePages:
         stamp = digest(str(totals.sessions), str(totals.consolidated_events), remotes)
         changed = self._changed_by_others(totals, progress.last_memory)
         progress.last_memory = totals.last_memory
+        due = None
         if changed or stamp != progress.stamp:
             episodes = self._index.of(writer.store, totals.project, now()).episodes
             _mark_as_changed(progress, episodes, changed)
             self._retire_orphans(writer, progress, episodes)
-            is_finished = self._write_changed(writer, totals.project, progress, episodes, remotes, deadline, at_once)
-            progress.stamp = stamp if is_finished else ""
+            due = self._write_changed(writer, totals.project, progress, episodes, remotes, deadline, at_once)
+            progress.stamp = "" if due else stamp
             self._written |= writer.written
         if (encoded := msgspec.json.encode(progress)) != saved:
             with suppress(OSError):
                 write_atomically(path, encoded, durable=False)
-        return progress.stamp == stamp
+        return due
 
     def _load(self, path: Path) -> _Progress:
         """Return the saved progress, or a fresh one if it is missing, damaged or from before a rebuild."""
@@ -159,12 +177,12 @@ class EpisodePages:
         remotes: str,
         deadline: float,
         at_once: bool,
-    ) -> bool:
-        """Write the pages of the episodes that have changed, and are due. Return whether none is left."""
+    ) -> datetime | None:
+        """Write the pages of the episodes that have changed, and are due. Return when the next is, if one is left."""
         events = {each.id: each.events for each in writer.store.session_versions(project)}
         going_on = {each.id for each in self._system.unconsolidated() if each.project == project}
         related = related_episodes(each for each in episodes if not each.is_slight)
-        is_finished = True
+        pause_ends = []
         # The oldest first, since a page links to those of earlier episodes.
         for episode in sorted(episodes, key=lambda each: each.started):
             earlier = related.get(episode.id, [])
@@ -173,15 +191,15 @@ class EpisodePages:
             if progress.fingerprints.get(episode.id) == fingerprint or not going_on.isdisjoint(episode.sessions):
                 continue
             if time.monotonic() >= deadline:
-                return False
+                return now()
             if not (at_once or _has_paused(writer, project, episode)):
-                is_finished = False
+                pause_ends.append(episode.last_active + MID_TURN_PAUSE)
                 continue
             FOREGROUND.give_way()
             if writer.is_captured_here(episode.latest.session):
                 _attempt(episode.id, partial(writer.update, episode, earlier, may_create=not episode.is_slight))
             progress.fingerprints[episode.id] = fingerprint
-        return is_finished
+        return min(pause_ends, default=None)
 
 
 def _mark_as_changed(progress: _Progress, episodes: Sequence[Episode], pages: Iterable[Memory]) -> None:
