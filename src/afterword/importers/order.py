@@ -5,7 +5,7 @@ The first give a brief something to say at once. The order of the rest lets page
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -54,12 +54,11 @@ def in_import_order(paths: Sequence[Path], current_roots: Sequence[str]) -> list
             files_by_session[opening.session].append(path)
     starts = {session: min(openings[path].time for path in files) for session, files in files_by_session.items()}
 
-    prefixes = tuple(f"{root}/" for root in current_roots)
-    is_current = {each: f"{os.path.realpath(each)}/".startswith(prefixes) for each in _folders(openings)}
+    current_folders = _folders_within(current_roots, openings.values())
     ends = {
         session: max(starts[session], _last_time(files[0]))
         for session, files in files_by_session.items()
-        if is_current.get(openings[files[0]].folder)
+        if openings[files[0]].folder in current_folders
     }
     newest = sorted(ends, key=ends.__getitem__, reverse=True)[:NEWEST_SESSIONS]
     rest = sorted((session for session in starts if session not in newest), key=starts.__getitem__)
@@ -79,8 +78,11 @@ def _must_follow_transcripts(path: Path) -> bool:
     return path.name.startswith("agent-") or not uncompressed_name(path).endswith(".jsonl")
 
 
-def _folders(openings: dict[Path, _Opening]) -> set[str]:
-    return {opening.folder for opening in openings.values() if is_folder_name(opening.folder)}
+def _folders_within(roots: Sequence[str], openings: Iterable[_Opening]) -> set[str]:
+    """Return those of the transcripts' working folders that are in one of these checkouts."""
+    prefixes = tuple(f"{root}/" for root in roots)
+    folders = {opening.folder for opening in openings if is_folder_name(opening.folder)}
+    return {folder for folder in folders if f"{os.path.realpath(folder)}/".startswith(prefixes)}
 
 
 def _read_opening(path: Path) -> _Opening:

@@ -1,9 +1,5 @@
-"""Stores and reads the dismissals of findings and handoffs.
+"""Stores and reads the dismissals of findings and handoffs."""
 
-Each is an event in the session that it is about, so that it is synced, exported, moved and purged with that.
-"""
-
-import secrets
 from collections.abc import Collection, Container
 from datetime import datetime
 from typing import NamedTuple
@@ -12,8 +8,7 @@ from msgspec.structs import replace
 
 from afterword.api.context import Context
 from afterword.model.dismissal import Reason
-from afterword.model.errors import NotFound
-from afterword.model.event import Event, Kind, now
+from afterword.sessions.episode_events import episode_event
 from afterword.sessions.summary import Work
 from afterword.sessions.turns import Turn
 from afterword.store.protocol import ScopedStore
@@ -50,22 +45,8 @@ def last_words(store: ScopedStore, project: str) -> dict[str, LastWord]:
 
 def store_dismissal(context: Context, project: str, session_id: str, target: str, reason: Reason | None) -> None:
     """Dismiss a finding or a handoff of this session. Without a reason, undo that."""
-    if (session := context.store.session(project, session_id)) is None:
-        raise NotFound("Its session has just been moved or purged.")
-    at = now()
-    last = session.last_event or session.last_active
-    event = Event(
-        id=secrets.token_hex(8),
-        project=project,
-        session=session.id,
-        agent=session.agent,
-        kind=Kind.EPISODE,
-        time=at,
-        sort_time=last if last > at else None,
-        dismisses=target,
-        text=reason or _UNDONE,
-    )
-    context.store.commit([event], context.actor)
+    event = episode_event(context.store, project, session_id)
+    context.store.commit([replace(event, dismisses=target, text=reason or _UNDONE)], context.actor)
 
 
 def without_dismissed(store: ScopedStore, work: Work, dismissed: Collection[str]) -> Work:

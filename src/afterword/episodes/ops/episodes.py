@@ -1,6 +1,5 @@
 """The operations that list episodes, and close, reopen or rename one."""
 
-import secrets
 from collections.abc import Callable
 from datetime import datetime
 from itertools import islice
@@ -19,12 +18,13 @@ from afterword.episodes.handoffs import Handoffs, edited_title
 from afterword.episodes.lookup import find_episode
 from afterword.episodes.timeline import EARLIEST, LATEST, Position, Timeline
 from afterword.model.episode_status import EpisodeStatus
-from afterword.model.errors import Invalid, NotFound
-from afterword.model.event import Event, Kind, now
+from afterword.model.errors import Invalid
+from afterword.model.event import Event
 from afterword.model.moments import parse_moment
 from afterword.model.project import Project
 from afterword.projects.resolve import project_to_read
 from afterword.redaction.cleaning import clean
+from afterword.sessions.episode_events import episode_event
 from afterword.sessions.segments import Segment
 from afterword.text.strings import clip
 
@@ -148,23 +148,9 @@ def change_episode(context: Context, request: ChangeEpisodeRequest, handoffs: Ha
 
 
 def _mark(context: Context, project: str, segment: Segment, *, text: str = "", title: str = "") -> Event:
-    """Return the event that records a change. As part of a session, it is synced, exported and purged with that."""
-    if (session := context.store.session(project, segment.session)) is None:
-        raise NotFound("The episode's session has just been moved or purged.")
-    at = now()
-    last = session.last_event or session.last_active
-    return Event(
-        id=secrets.token_hex(8),
-        project=project,
-        session=session.id,
-        agent=session.agent,
-        kind=Kind.EPISODE,
-        time=at,
-        sort_time=last if last > at else None,
-        episode=segment.turns[0],
-        title=title,
-        text=text,
-    )
+    """Return the event that gives the segment's episode a status or a title."""
+    event = episode_event(context.store, project, segment.session)
+    return replace(event, episode=segment.turns[0], title=title, text=text)
 
 
 def describe(context: Context, project: Project, episode: Episode) -> EpisodeInfo:
