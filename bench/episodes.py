@@ -2,21 +2,14 @@
 
 import argparse
 import json
-import os
 import random
 import time
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
-from harness import BARE, known_words, percentile, scratch, table
+from harness import BARE, known_words, own_cpu_seconds, percentile, scratch, table
 
 CALLS_PER_TURN = 100
-
-
-def server_cpu_seconds(place):
-    fields = Path(f"/proc/{place.command('status')['pid']}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def write_transcript(place, session, calls, start, words):
@@ -60,11 +53,11 @@ def measure(sessions, calls, words):
         began = datetime.now(UTC) - timedelta(days=1)
         for number in range(sessions):
             path = write_transcript(place, f"s{number}", calls, began + timedelta(seconds=number), words)
-        before = server_cpu_seconds(place)
+        before = own_cpu_seconds(place.command("status")["pid"])
         place.command("import", path.parent)
         place.command("upkeep")
         first = start_session(place, "successor")
-        cpu = server_cpu_seconds(place) - before
+        cpu = own_cpu_seconds(place.command("status")["pid"]) - before
         place.settle()
         pages = place.rest("POST", "/v1/memories/list", project=place.repo.name, type="session")["memories"]
         assert pages, "The session got no page."

@@ -102,6 +102,12 @@ def scratch(kept=None, **settings):
             stop_server(place.home)
 
 
+def own_cpu_seconds(pid):
+    """The CPU time that a process has used, without that of its children. Needs Linux."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def table(header, rows):
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row) + " |")

@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import os
 import random
 import statistics
 import sys
@@ -10,9 +9,8 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
-from harness import ROOT, known_words, scratch, table
+from harness import ROOT, known_words, own_cpu_seconds, scratch, table
 
 sys.path.append(str(ROOT))
 from tests.helpers.browser import chromium, settled
@@ -80,12 +78,6 @@ def fill(place, events, memories):
     }
 
 
-def server_seconds(place):
-    """The CPU time that the store's server has used."""
-    fields = Path(f"/proc/{place.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def load(page, url, view):
     """Seconds from a blank page until the view has its data."""
     page.goto("about:blank")
@@ -118,9 +110,9 @@ def main():
             stores.append((size, place, page, page.url, routes))
         views = arguments.views or list(routes)
         for _, view, (size, place, page, home, own) in itertools.product(range(arguments.rounds), views, stores):
-            used = server_seconds(place)
+            used = own_cpu_seconds(place.pid)
             times[view, size].append(load(page, f"{home}/{own[view]}", view))
-            cpu[view, size] += server_seconds(place) - used
+            cpu[view, size] += own_cpu_seconds(place.pid) - used
     rows = []
     for view in views:
         small, large = (1000 * statistics.median(times[view, size]) for size in sizes)
