@@ -1,5 +1,6 @@
 """Copies of a page, as sync tools and people make them."""
 
+import re
 import shutil
 
 import pytest
@@ -109,7 +110,7 @@ def test_a_page_that_was_copied_as_a_template_becomes_a_memory(inside, pin):
     inside.rescan()
     assert inside.found("refunds production") == ["Refunds need two approvals."]
 
-    similar.write_text(similar.read_text().replace(f"id: {pin.id}\n", ""))
+    similar.write_text(re.sub(r"(?m)^id: .*\n", "", similar.read_text()))
     inside.rescan()
 
     assert (len(inside.found("refunds production staging")), inside.store.problems()) == (3, [])
