@@ -7,12 +7,17 @@ import pkgutil
 import re
 import subprocess
 import sys
+from unittest import mock
+
+import pytest
 
 import afterword
 from afterword.agents import AGENTS, RUN_OTHERS_HOOKS
 from afterword.agents.agent import Agent
 from afterword.hook.spawn import SERVER_LOCK
+from afterword.server import run
 from afterword.store.local.folder import WikiFolder
+from afterword.support.data_dir import DataDir
 from afterword.text.lazy_regex import LazyRegex
 
 from tests.helpers.inside import Inside
@@ -91,6 +96,7 @@ def test_the_command_that_starts_the_server_hears_of_a_missing_wiki(machine):
 
 
 def test_a_start_reads_only_the_pages_that_have_changed(inside, monkeypatch):
+    monkeypatch.setattr("afterword.store.local.folder.TIMESTAMP_TICK_SECONDS", 0)
     edited, _ = (inside.remember(text) for text in ("The port is 5432.", "Money is integer cents."))
     inside.rescan()
     inside.reopen()
@@ -102,6 +108,53 @@ def test_a_start_reads_only_the_pages_that_have_changed(inside, monkeypatch):
 
     assert {path for path in paths if not path.endswith("index.md")} == {edited.path}
     assert inside.fresh(edited).text == "The port is 6543."
+
+
+def test_an_edit_within_the_tick_of_a_coarse_file_system_is_seen(tmp_path, monkeypatch):
+    page, hashes = tmp_path / "page.md", tmp_path / "hashes"
+    page.write_text("The port is 5432.")
+    unchanged = page.stat()
+    monkeypatch.setattr("afterword.store.local.folder.os", mock.Mock(stat=lambda path: unchanged))
+    folder = WikiFolder(tmp_path, hashes)
+    before = folder.hash(page.name)
+    folder.save_hashes()
+
+    page.write_text("The port is 6543.")
+
+    assert before not in (folder.hash(page.name), WikiFolder(tmp_path, hashes).hash(page.name))
+
+
+@pytest.mark.parametrize("mishap", ["it is looked for", "the hashes are cut short", "the disk is full"])
+def test_the_hashes_lose_the_name_of_a_page_that_is_gone(tmp_path, monkeypatch, mishap):
+    monkeypatch.setattr("afterword.store.local.folder.TIMESTAMP_TICK_SECONDS", 0)
+    page, hashes = tmp_path / "the-password-is-walrus.md", tmp_path / "hashes"
+    page.touch()
+    folder = WikiFolder(tmp_path, hashes)
+    folder.hash(page.name)
+    folder.save_hashes()
+    assert b"walrus" in hashes.read_bytes()
+    page.unlink()
+
+    if mishap == "it is looked for":
+        folder.hash(page.name)
+    elif mishap == "the hashes are cut short":
+        hashes.write_bytes(hashes.read_bytes()[:-3])
+        folder = WikiFolder(tmp_path, hashes)
+    else:
+        monkeypatch.setattr("afterword.store.local.folder.write_atomically", mock.Mock(side_effect=OSError))
+    folder.keep_hashes(set())
+    folder.save_hashes()
+
+    assert not any(b"walrus" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_a_damaged_note_of_the_last_toolsets_does_not_stop_a_start(tmp_path):
+    (tmp_path / "run/mcp").mkdir(parents=True)
+    (tmp_path / "run/toolsets").write_bytes(b"\xff\x00")
+
+    run._drop_answers_for_other_toolsets(DataDir(tmp_path), "")
+
+    assert not (tmp_path / "run/mcp").exists()
 
 
 def test_damaged_hashes_only_cost_time(inside):

@@ -166,9 +166,9 @@ def _listen_on_socket(data_dir: DataDir, name: str) -> socket.socket:
 def _drop_answers_for_other_toolsets(data_dir: DataDir, toolsets: str) -> None:
     """Delete the bridge's cached list of tools if the last server ran with other toolsets."""
     last = data_dir.root / "run/toolsets"
-    if (last.read_text() if last.exists() else "") != toolsets:
+    if (last.read_bytes() if last.exists() else b"") != toolsets.encode():
         shutil.rmtree(data_dir.root / "run/mcp", ignore_errors=True)
-        last.write_text(toolsets)
+        last.write_bytes(toolsets.encode())
 
 
 def _load_or_create_token(data_dir: DataDir) -> str:

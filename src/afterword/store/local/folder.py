@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import threading
+import time
 from collections.abc import Set
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ from afterword.store.sql.entries import file_hash
 from afterword.support.files import write_atomically
 
 MAX_PAGE_BYTES = 1024 * 1024
+# The coarsest file systems give two writes within this time the same timestamps.
+TIMESTAMP_TICK_SECONDS = 2
 # A page, or what a merge tool or rclone leaves beside one.
 _LISTED = re.compile(r"\.md(?:\.orig|\.conflict\d+)?$", re.IGNORECASE)
 # By path: the signature that a file had, and its hash then.
@@ -34,8 +37,10 @@ class WikiFolder:
         self._hashes: _Hashes = {}
         self._has_unsaved_hashes = False
         if hashes_file:
-            with suppress(OSError, msgspec.DecodeError, UnicodeError):
+            try:
                 self._hashes = msgspec.msgpack.decode(hashes_file.read_bytes(), type=_Hashes)
+            except (OSError, ValueError):
+                self._has_unsaved_hashes = True  # A damaged file may still have names that must go.
         self._closing = threading.Event()
         self._watcher: threading.Thread | None = None
 
@@ -68,27 +73,32 @@ class WikiFolder:
             stat = os.stat(self._prefix + path)
             signature = (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino)
             known = self._hashes.get(path)
-            if known is None or known[0] != signature:
-                known = self._hashes[path] = (signature, file_hash(self.read(path)))
-                self._has_unsaved_hashes = True
+            if known and known[0] == signature:
+                return known[1]
+            may_change_unseen = abs(time.time() - stat.st_ctime) < TIMESTAMP_TICK_SECONDS
+            found = file_hash(self.read(path))
         except (FileNotFoundError, NotADirectoryError):
-            self._hashes.pop(path, None)
+            self._forget_hash(path)
             return ""
-        return known[1]
+        if not may_change_unseen:
+            self._hashes[path] = signature, found
+            self._has_unsaved_hashes = True
+        return found
 
     def keep_hashes(self, present: Set[str]) -> None:
         """Forget the hashes of all other files, such as purged ones."""
         for path in self._hashes.copy().keys() - present:
-            self._hashes.pop(path, None)
-            self._has_unsaved_hashes = True
+            self._forget_hash(path)
 
     def save_hashes(self) -> None:
         """Write the hashes for the next run. Without them it is only slower."""
         if self._hashes_file and self._has_unsaved_hashes:
             self._has_unsaved_hashes = False
+            # A name that is not UTF-8 cannot be encoded, and is no page's.
+            hashes = {path: known for path, known in self._hashes.copy().items() if path.isprintable()}
             with suppress(OSError):
-                # A name that is not UTF-8 cannot be encoded, and is no page's.
-                hashes = {path: known for path, known in self._hashes.copy().items() if path.isprintable()}
+                # First, so that a purged page's name is gone even if the writing fails.
+                self._hashes_file.unlink(missing_ok=True)
                 write_atomically(self._hashes_file, msgspec.msgpack.encode(hashes), durable=False)
 
     def keep_watching(self) -> None:
@@ -101,6 +111,10 @@ class WikiFolder:
         self._closing.set()
         if self._watcher:
             self._watcher.join()
+
+    def _forget_hash(self, path: str) -> None:
+        if self._hashes.pop(path, None):
+            self._has_unsaved_hashes = True
 
     def _watch(self) -> None:
         import watchfiles
