@@ -1,5 +1,6 @@
 """Says which background jobs run on which worker."""
 
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from afterword.server.services import Services
 from afterword.server.stopping import Stopping
 from afterword.server.workers import BackgroundWorker, Job
 
-_EMBEDDING_SLICE_SECONDS = 0.5
+# Corpus files get the larger share: a first search waits for what they lack, and not for vectors still to be made.
+_CORPUS_SLICE_SECONDS, _EMBEDDING_SLICE_SECONDS = 2.0, 0.5
 
 
 class Workers(NamedTuple):
@@ -36,6 +38,13 @@ def build_workers(services: Services, stopping: Stopping, heap: Heap, wait_for_s
         before = services.imports.complete_before
         return before is not None and consolidate_before(system, services.turn_logs, learner, before)
 
+    def save_corpora() -> bool:
+        deadline = time.monotonic() + _CORPUS_SLICE_SECONDS
+        while not stopping.is_requested() and system.save_corpora(only_if_urgent=services.imports.is_importing):
+            if time.monotonic() > deadline:
+                return True
+        return False
+
     upkeep = BackgroundWorker(
         wait_for_start,
         stopping.request_if_orphaned,
@@ -50,8 +59,8 @@ def build_workers(services: Services, stopping: Stopping, heap: Heap, wait_for_s
         heap.trim,
     )
     embedding = BackgroundWorker(
+        save_corpora,
         lambda: not stopping.is_requested() and services.embedding.work(_EMBEDDING_SLICE_SECONDS),
-        lambda: not (stopping.is_requested() or services.imports.is_importing) and system.save_corpora(),
     )
     slow = BackgroundWorker(
         if_leader("daily", schedule.work),

@@ -450,8 +450,11 @@ class Maintenance(Protocol):
     def maintain(self) -> None:
         """Do the work that follows commits. Called often, from one thread."""
 
-    def save_corpora(self) -> bool:
-        """Take a step in writing large projects' corpora to files, for the next start. Return whether more are due."""
+    def save_corpora(self, *, only_if_urgent: bool = False) -> bool:
+        """Take a step in writing large projects' corpora to files, and return whether more are due.
+
+        That is urgent if a first search would otherwise have much to load.
+        """
 
     def reindex(self) -> None:
         """Rebuild the index from the journal."""

@@ -1,6 +1,7 @@
 """A corpus whose postings are in FTS5, and whose vectors are in memory."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -30,6 +31,12 @@ class LocalCorpus(SqlCorpus):
             return True
         space = self._vector_file.space_in_use()
         return space is not None and self._load_vectors(self._table_for(*space))
+
+    def restore(self, path: Path) -> None:
+        super().restore(path)
+        in_use = self._vector_file.space_in_use()
+        if self._vectors and in_use and self._vectors.space != in_use[0]:
+            self._vectors = None  # An earlier model's must not count towards what the file holds.
 
     def similarity(self, vector: Vector, rows: Rows) -> Floats:
         return self._table(vector).similarity(vector.values, rows)
@@ -67,7 +74,7 @@ class LocalCorpus(SqlCorpus):
         """Load the next vectors, and return whether there may be more."""
         sql = """SELECT number, hash FROM passages WHERE project = ? AND number > ? AND number <= ? AND +tier = ?
                  ORDER BY number LIMIT ?"""
-        last = int(self._numbers.rows[-1]) if len(self._numbers.rows) else 0
+        last = self._last_passage
         for tier, done in self._vector_file.progress(table.space).items():
             if table.loaded[tier] < min(done, last):
                 rows = self._query(sql, self._project_number, table.loaded[tier], min(done, last), tier, CHUNK_ROWS)

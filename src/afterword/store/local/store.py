@@ -319,6 +319,9 @@ class LocalStore(SqlStore):
     def _new_corpus(self, project: str) -> LocalCorpus:
         return LocalCorpus(project, self._query, self._vector_file)
 
+    def _embedded_for_corpora(self) -> int:
+        return self.vectors.total_progress()
+
     def _horizon(self) -> int:
         return NO_END
 

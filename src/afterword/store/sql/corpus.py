@@ -18,7 +18,7 @@ from afterword.model.vectors import Floats, Mask, Rows, Vector
 from afterword.model.visibility import Visibility
 from afterword.store.corpus import NEVER, PASSAGE, TURN, VERSION, GrowingArray, Passage, rows_of_turn
 from afterword.store.sql.array_file import ArrayFile, write_arrays
-from afterword.store.sql.database import MAX_KEY_CHARS, Row
+from afterword.store.sql.database import MAX_KEY_CHARS, NO_END, Row
 from afterword.store.sql.indexer import decode_event
 from afterword.store.sql.search_rows import decode_memory
 from afterword.text.terms import exact_term
@@ -63,9 +63,8 @@ class _Saved(Struct, frozen=True):
     first_passage: dict[int, int]
     groups: dict[str | int, _Group]
     audiences: dict[tuple[str, str], _Audience]
-    # The number, source and time of its last passage that is never replaced. An index that was put back to an
-    # earlier state, as from a backup of the database, lacks it or has another there.
-    last_lasting: tuple[int, int, float] | None
+    # The numbers of its last passage and its last version that are never replaced, or 0.
+    last_lasting: tuple[int, int]
     vectors: bytes
 
 
@@ -148,7 +147,9 @@ class SqlCorpus(ABC):
 
     def save(self, path: Path) -> None:
         """Write what is loaded to a file."""
-        lasting = self.passages[np.flatnonzero(~self.versions["is_generated"][self.passages["version"]])[-1:]]
+        is_lasting = ~self.versions["is_generated"]
+        lasting_passage = self._numbers.rows[is_lasting[self.passages["version"]]].max(initial=0)
+        lasting_version = next((-key for key, row in reversed(self._version_rows.items()) if is_lasting[row]), 0)
         saved = _Saved(
             codes=self._codes,
             last_version=self._last_version,
@@ -157,7 +158,7 @@ class SqlCorpus(ABC):
             first_passage=self._first_passage,
             groups=self._groups,
             audiences=self._audiences,
-            last_lasting=next(iter(lasting[["number", "source", "time"]].tolist()), None),
+            last_lasting=(int(lasting_passage), lasting_version),
             vectors=self._save_vectors(),
         )
         write_arrays(path, self._arrays(), msgspec.msgpack.encode(saved))
@@ -169,15 +170,52 @@ class SqlCorpus(ABC):
         """
         file = ArrayFile(path)
         saved = msgspec.msgpack.decode(file.state, type=_Saved)
-        if saved.last_lasting:
-            found = self._query("SELECT number, source, time FROM passages WHERE number = ?", saved.last_lasting[0])
-            if [tuple(row) for row in found] != [saved.last_lasting]:
-                raise ValueError("It has passages that the index lacks.")
         self._restore_vectors(saved.vectors)
         file.attach(self._arrays())
         self._codes, self._groups, self._audiences = saved.codes, saved.groups, saved.audiences
         self._last_version, self._version_rows = saved.last_version, saved.version_rows
         self._versions_of, self._first_passage = saved.versions_of, saved.first_passage
+        self._find_project()
+        lasting_passage, lasting_version = saved.last_lasting
+        self._check_history("passages", "time", self._time_of_passage, lasting_passage, self._last_passage)
+        self._check_history("versions", "since", self._time_of_version, lasting_version, self._last_version)
+
+    def _check_history(
+        self, table: str, column: str, time_of: Callable[[int], float | None], last_lasting: int, last: int
+    ) -> None:
+        """Raise ValueError unless the index's table has had the rows that are loaded, up to the number `last`.
+
+        An index that was put back, as from a backup of the database, gives those numbers to other rows. A generated
+        page's rows may rightly be gone, but then later ones have taken their place.
+        """
+
+        def newest(up_to: int) -> Row:
+            sql = f"SELECT number, {column} FROM {table} WHERE project = ? AND number <= ? ORDER BY number DESC LIMIT 1"
+            return next(iter(self._query(sql, self._project_number, up_to)), (0, None))
+
+        found = newest(last_lasting), newest(last)
+        has_reached = found[0][0] == last_lasting and newest(NO_END)[0] >= last
+        if not has_reached or any(time != time_of(number) for number, time in found):
+            raise ValueError(f"It has {table} that the index lacks.")
+
+    def _time_of_passage(self, number: int) -> float | None:
+        row = np.searchsorted(self._numbers.rows, number)
+        is_loaded = row < len(self.passages) and self._numbers.rows[row] == number
+        return float(self.passages["time"][row]) if is_loaded else None
+
+    def _time_of_version(self, number: int) -> float | None:
+        row = self._version_rows.get(-number)
+        return float(self.versions["since"][row]) if row else None
+
+    @property
+    def _last_passage(self) -> int:
+        """The number of the last passage that is loaded, or 0."""
+        return int(self._numbers.rows[-1]) if len(self._numbers.rows) else 0
+
+    def _find_project(self) -> None:
+        if not self._project_number:
+            found = self._query("SELECT number FROM projects WHERE id = ?", self._project)
+            self._project_number = found[0][0] if found else 0
 
     def _arrays(self) -> dict[str, GrowingArray]:
         """Return the arrays that go into the corpus's file."""
@@ -200,13 +238,10 @@ class SqlCorpus(ABC):
 
     def _load_passages(self) -> bool:
         """Load the next passages, and return whether there may be more."""
-        if not self._project_number:
-            found = self._query("SELECT number FROM projects WHERE id = ?", self._project)
-            self._project_number = found[0][0] if found else 0
+        self._find_project()
         sql = """SELECT number, source, session, type, agent, owner, role, length, time, tier FROM passages
                  WHERE project = ? AND number > ? ORDER BY number LIMIT ?"""
-        last = int(self._numbers.rows[-1]) if len(self._numbers.rows) else 0
-        rows = self._query(sql, self._project_number, last, CHUNK_ROWS)
+        rows = self._query(sql, self._project_number, self._last_passage, CHUNK_ROWS)
         # Read second, so that every passage just read has its version.
         self._add_versions()
         self._add_passages(rows)

@@ -75,7 +75,7 @@ class SqlStore(Reader, ABC):
         self._redact = redact
         self._corpora: OrderedDict[tuple[str, str], _CachedCorpus] = OrderedDict()
         self.corpus_files = CorpusFiles(
-            data_dir.index / "corpora", self._query, self._new_corpus, vectors.total_progress
+            data_dir.index / "corpora", self._query, self._new_corpus, self._embedded_for_corpora
         )
         self._caches_lock = threading.Lock()
 
@@ -122,6 +122,10 @@ class SqlStore(Reader, ABC):
 
     @abstractmethod
     def ingest_wiki_edits(self) -> None: ...
+
+    def _embedded_for_corpora(self) -> int:
+        """Return how far embedding has got, in a store whose corpora hold their vectors."""
+        return 0
 
     def _commit_split(self, split: Split, actor: Actor) -> None:
         """Commit the split together with the copies of its sessions' events."""
@@ -218,8 +222,8 @@ class SqlStore(Reader, ABC):
             cached.corpus.refresh(visibility)
             yield cached.corpus
 
-    def save_corpora(self) -> bool:
-        return self.corpus_files.work()
+    def save_corpora(self, *, only_if_urgent: bool = False) -> bool:
+        return self.corpus_files.work(only_if_urgent=only_if_urgent)
 
     def unembedded(self, space: str, tier: int, limit: int) -> EmbeddingBatch | None:
         build = self.build()
