@@ -68,6 +68,23 @@ def test_a_mistake_is_told_the_nearest_right_thing(typed, advice, capsys):
     assert advice in printed
 
 
+def test_an_unknown_flag_is_not_taken_as_text_when_its_value_has_a_space(capsys):
+    status, printed = exits(capsys, "remember", "Use cents.", "--titel=About prices")
+
+    assert status == 2
+    assert "unrecognized arguments: --titel=About prices" in printed
+
+
+@pytest.mark.parametrize("text", [["--force=true is needed"], ["--", "Deploy with", "--force=true or not"]])
+def test_text_that_looks_like_a_flag_is_kept_if_it_stands_alone_or_after_two_dashes(text):
+    command, parser = entry_point._load_command("remember"), CommandParser()
+    command.add_arguments(parser)
+
+    _, arguments = command.parse(parser, ["--pin", *text])
+
+    assert arguments.text == [word for word in text if word != "--"]
+
+
 def test_a_synonym_is_no_command_and_leads_to_one():
     assert not set(SYNONYMS) & set(COMMANDS)
     assert set(SYNONYMS.values()) <= {*COMMANDS, "--version"}

@@ -4,6 +4,7 @@ import argparse
 import re
 import sys
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any, NoReturn
 
 from afterword.cli.command_table import COMMANDS, EVERYDAY, GROUPS, SYNONYMS
@@ -12,6 +13,7 @@ from afterword.cli.terminal import bold, cyan, dim
 
 DESCRIPTION = "Shared long-term memory for AI coding agents."
 _UNKNOWN_FLAG = re.compile(r"unrecognized arguments:.*? (--[\w-]+)")
+_FLAG_WITH_SPACED_VALUE = re.compile(r"--[a-z][\w-]*=.* ", re.DOTALL)
 
 
 class CommandParser(argparse.ArgumentParser):
@@ -19,6 +21,16 @@ class CommandParser(argparse.ArgumentParser):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options, allow_abbrev=False)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
+        """Parse as argparse does, but refuse an unknown `--flag="a b"` among other words. Argparse takes it as text."""
+        parsed, unknown = super().parse_known_args(args, namespace)
+        may_be_flags = set(takewhile(lambda word: word != "--", args or ()))
+        for action in self._actions:
+            words = getattr(parsed, action.dest, None)
+            if not action.option_strings and isinstance(words, list) and len(words) > 1:
+                unknown += [word for word in words if word in may_be_flags and _FLAG_WITH_SPACED_VALUE.match(word)]
+        return parsed, unknown
 
     def print_help(self, file: object = None) -> None:
         sections = [self.format_help().rstrip()]

@@ -49,11 +49,12 @@ class EncodedText:
     def matches(self, pattern: str) -> Iterator[tuple[int, int, int, int]]:
         """Yield the start of each match, the start and end of its last group or else of itself, and its end."""
         regexp, data = compiled(pattern), self._data
+        group = _group_count(pattern)
         is_ascii = len(data) == len(self.text)
         bytes_read = characters_read = 0
         for match in regexp.finditer(data):
             start, end = match.span()
-            group_start, group_end = match.span(_group_count(pattern))
+            group_start, group_end = match.span(group) if group else (start, end)
             if is_ascii:
                 yield start, group_start, group_end, end
                 continue
