@@ -10,7 +10,7 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.helpers.machine import DIRECT, Machine
+from tests.helpers.machine import DIRECT, Machine, Rest
 
 _CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance,"
@@ -31,6 +31,7 @@ def run(scratch, seconds, seed, role, *, on_postgres):
         owner = machine.rest()
         known = _furnish(owner)
         token = owner.token if role == "owner" else owner.post("/v1/users", name="fuzzer", role=role)["token"]
+        ids = {} if role == "reader" else _furnish_own(Rest(owner.url, token))
         command = [
             *(Path(sys.executable).with_name("schemathesis"), "run", "openapi.json", "--url", owner.url),
             *("--header", f"Authorization: Bearer {token}", "--checks", _CHECKS, "--max-response-time", "10"),
@@ -39,7 +40,7 @@ def run(scratch, seconds, seed, role, *, on_postgres):
             *("--no-shrink", "--continue-on-failure", "--suppress-health-check", "all", "--warnings", "off"),
         ]
         Path("openapi.json").write_text(json.dumps(_strict(owner.send("GET", "/openapi.json")[1])))
-        hooks = {"SCHEMATHESIS_HOOKS": "fuzz.api_hooks", "FUZZ_KNOWN": json.dumps(known)}
+        hooks = {"SCHEMATHESIS_HOOKS": "fuzz.api_hooks", "FUZZ_KNOWN": json.dumps([known, ids])}
         status = subprocess.run(command, env=os.environ | hooks).returncode
         machine.settle()
         _report_reach(owner)
@@ -91,6 +92,25 @@ def _furnish(rest):
         "to": ["dana"],
         "ttl": ["1h"],
         "resource": tasks,
+    }
+
+
+def _furnish_own(rest):
+    """Ids by the start of the routes that take them. The caller makes them, since nobody else sees its episodes."""
+    texts = {
+        "prompt": "Find out why the checkout test fails.",
+        "tool": "pytest tests/test_checkout.py",
+        "reply": "The root cause is that `total()` in cart.py rounds each price before it adds them up.",
+    }
+    events = [{"id": f"own-{kind}", "session": "s2", "kind": kind, "text": text} for kind, text in texts.items()]
+    rest.post("/v1/events", events=[event | {"project": "shop"} for event in events])
+    [episode] = rest.post("/v1/episodes/list", project="shop", session="s2")["episodes"]
+    sources = rest.post("/v1/episodes/read", project="shop", id=episode["id"])["sources"]
+    return {
+        "/v1/tasks/": [rest.post("/v1/tasks", project="shop", title=f"Task {n}")["id"] for n in range(5)],
+        "/v1/checkpoints/": [rest.post("/v1/checkpoints", project="shop", title="CI")["id"]],
+        "/v1/episodes/": [episode["id"]],
+        "/v1/findings/": [finding["id"] for source in sources for finding in source["findings"]],
     }
 
 

@@ -6,7 +6,7 @@ import random
 
 import schemathesis
 
-_KNOWN = json.loads(os.environ["FUZZ_KNOWN"])
+_KNOWN, _IDS_BY_ROUTE = json.loads(os.environ["FUZZ_KNOWN"])
 # The server may open what these name. No public route takes a URL, and the port does not serve /local/.
 _PATHS = ("files", "file", "path")
 _SCRATCH_FILE = "scratch/cart.py"
@@ -15,9 +15,10 @@ _chance = random.Random(0)
 
 @schemathesis.hook
 def before_call(context, case, kwargs):
-    case.body = _steered(case.body)
+    known = _KNOWN | {"id": ids for route, ids in _IDS_BY_ROUTE.items() if case.path.startswith(route)}
+    case.body = _steered(case.body, known)
     if case.path_parameters:
-        case.path_parameters = _steered(dict(case.path_parameters))
+        case.path_parameters = _steered(dict(case.path_parameters), known)
     if isinstance(case.body, dict) and _takes_a_project(case) and _chance.random() < 0.8:
         case.body.setdefault("project", "shop")
 
@@ -31,13 +32,13 @@ def _takes_a_project(case):
     return bool(reference) and "project" in schemas[reference.rpartition("/")[2]]["properties"]
 
 
-def _steered(value, field=""):
+def _steered(value, known, field=""):
     if isinstance(value, dict):
-        return {key: _steered(item, key) for key, item in value.items()}
+        return {key: _steered(item, known, key) for key, item in value.items()}
     if isinstance(value, list):
-        return [_steered(item, field) for item in value]
+        return [_steered(item, known, field) for item in value]
     if isinstance(value, str) and field in _PATHS:
         return _SCRATCH_FILE
-    if isinstance(value, str) and field in _KNOWN and _chance.random() < 0.7:
-        return _chance.choice(_KNOWN[field])
+    if isinstance(value, str) and field in known and _chance.random() < 0.7:
+        return _chance.choice(known[field])
     return value
