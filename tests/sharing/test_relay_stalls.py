@@ -65,6 +65,19 @@ def test_a_project_that_hangs_holds_up_no_other_and_is_asked_once(server, hers, 
     assert line.asked.count(hanging.id) == 1 and hers.do(status.status).warnings == []
 
 
+def test_a_locked_project_is_exchanged_once_it_is_free(server, hers, line, monkeypatch):
+    stuck, free = (hers.remember(f"The {scope} has an otter.", scope=scope) for scope in ("project", "team"))
+
+    def exchange(locked):
+        monkeypatch.setattr(hers.store, "is_locked", lambda project: project == locked)
+        hers.services.relay.work()
+        wait_for_sync_threads()
+        return [bool(server.store.memory(each.id)) for each in (stuck, free)]
+
+    assert exchange(stuck.project) == [False, True]
+    assert exchange(None) == [True, True]
+
+
 def test_a_command_that_can_do_without_an_exchange_does_not_queue_behind_one_that_hangs(hers, hanging, monkeypatch):
     monkeypatch.setattr(relay, "_LOCK_TIMEOUT", 0.01)
 

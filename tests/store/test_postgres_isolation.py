@@ -7,20 +7,25 @@ import numpy as np
 import psycopg
 import pytest
 
+from afterword.learning import consolidation
 from afterword.model.errors import Unavailable
-from afterword.model.event import Kind
+from afterword.model.event import Kind, now
 from afterword.model.memory import PERSON
 from afterword.model.passages import Tier
 from afterword.model.project import Merger, Renaming
+from afterword.model.session import Consolidation
 from afterword.purge import ops as purge_ops
 from afterword.store.postgres import mixed_groups, stalls
+from afterword.store.sql import store as sql_store
 
 from tests.helpers.database_proxy import DatabaseProxy
 from tests.helpers.machine import eventually, repository
+from tests.helpers.mock_llm import answer
 from tests.helpers.peer_data import claude_folder, write
 from tests.helpers.two_servers import event, locked, opened, say, start_projects
 
 SPACE = "test:2"
+on_postgres = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 
 
 @pytest.fixture
@@ -101,6 +106,101 @@ def test_background_jobs_pass_over_a_locked_project_and_come_back_to_it(pair, em
         assert (work(), impatient) == ([(False, False), (True, True)], [])
     eventually(lambda: not server.store.is_locked(shop))
     assert work() == [(True, True)] * 2
+
+
+def test_a_locked_projects_turn_logs_do_not_take_up_the_round(pair, empty_store, impatient, monkeypatch):
+    monkeypatch.setattr(consolidation, "_SESSIONS_PER_ROUND", 1)
+    server = pair[0]
+    blog, shop = start_projects(server, "blog", "shop")
+    server.store.commit([Consolidation(blog, "blog", 1), Consolidation(shop, "shop", 1)], PERSON)
+
+    with locked(empty_store, shop):
+        server.consolidate()
+
+    assert ([each.id for each in server.store.underived(behind=1, limit=9)], impatient) == (["shop"], [])
+
+
+@on_postgres
+@pytest.mark.parametrize("restarts", [False, True])
+def test_daily_jobs_pass_over_a_locked_project_and_stay_due(inside, clock, impatient, monkeypatch, restarts):
+    monkeypatch.setattr(sql_store, "_PRUNE_BATCH_SIZE", 2)
+    inside.reopen(half_life_semantic_days=0.1, output_days=1)
+    facts = [inside.remember("The walrus audits sums.", project=name) for name in ("blog", "shop")]
+    stuck, free = (fact.project for fact in facts)
+    for number, project in enumerate([stuck, free, free, free]):
+        inside.store.commit([event(f"call{number}", project, kind=Kind.TOOL, command="make")], PERSON)
+    inside.services.schedule.work()
+
+    def work():
+        """Gives the facts' statuses, each project's events with output, and the jobs that are still due."""
+        inside.services.schedule.work()
+        return (
+            [inside.fresh(fact).status for fact in facts],
+            [sum(bool(each.text) for each in inside.store.events(id, "one")) for id in (stuck, free)],
+            [job.name for job in inside.services.schedule.status() if job.next_run <= now()],
+        )
+
+    clock.advance(days=3)
+    with locked(inside.database_url, stuck):
+        assert work() == (["active", "stale"], [1, 0], ["ageing", "retention", "rules"])
+        assert "has met a locked project" in inside.services.schedule.problems()[0]
+    eventually(lambda: not inside.store.is_locked(stuck))
+    if restarts:
+        inside.reopen(half_life_semantic_days=0.1, output_days=1)
+    clock.advance(minutes=2)
+
+    assert work() == (["stale", "stale"], [0, 0], [])
+    assert (inside.services.schedule.problems(), impatient, inside.store.verify().problems) == ([], [], [])
+    if not restarts:
+        outcomes = [job.outcome for job in inside.services.schedule.status()]
+        assert outcomes[:2] == ["2 stale", "dropped the output of 4 tool calls"]
+
+
+@on_postgres
+def test_a_project_that_is_locked_in_the_middle_of_a_job_is_not_waited_for(inside, clock, monkeypatch):
+    monkeypatch.setattr(stalls, "STALL_SECONDS", 0.1)
+    monkeypatch.setattr(stalls, "MAX_WAIT_SECONDS", 10_000)
+    inside.reopen(half_life_semantic_days=0.1)
+    facts = [inside.remember("The walrus audits sums.", project=name) for name in ("blog", "shop")]
+    inside.services.schedule.work()
+    clock.advance(days=3)
+    monkeypatch.setattr(inside.store, "is_locked", lambda project: False)
+
+    with locked(inside.database_url, facts[0].project), inside.store.without_long_waits():
+        inside.services.schedule.work()
+
+    assert [inside.fresh(fact).status for fact in facts] == ["active", "stale"]
+    assert inside.services.schedule.status()[0].next_run <= now()
+
+
+@on_postgres
+def test_the_llm_passes_over_a_locked_project_and_comes_back_to_it(inside, use, clock, tmp_path, impatient):
+    merged = answer("Invoice exports round half up, skip drafts and are sent nightly.", sources=[1, 2, 3])
+    use(text=merged, llm_uses="pages,dream")
+    folders = {"blog": repository(tmp_path / "blog"), "shop": inside.repo}
+    for folder in folders.values():
+        for detail in ("round half up", "skip drafts", "are sent nightly"):
+            inside.remember(f"Invoice exports {detail}.", folder=folder)
+    clock.advance(days=100)
+    for name, folder in folders.items():
+        inside.session(name, folder=folder).leave_a_task().reply("The export is half done.")
+    inside.consolidate()
+    projects = {name: inside.store.project(name).id for name in folders}
+
+    def work():
+        """Gives by project whether its session was read, and whether its notes were merged."""
+        inside.services.llm_jobs.work()
+        merged_in = {note.project for note in inside.learned("note")}
+        return [(inside.store.session(id, name).enriched > 0, id in merged_in) for name, id in projects.items()]
+
+    clock.advance(hours=1)
+    with locked(inside.database_url, projects["blog"]):
+        assert (work(), impatient) == ([(False, False), (True, True)], [])
+    eventually(lambda: not inside.store.is_locked(projects["blog"]))
+    clock.advance(days=8)  # Longer than sessions usually wait for the LLM.
+
+    assert work() == [(True, True)] * 2
+    assert inside.services.llm_jobs.jobs()[0].outcome.startswith("wrote")
 
 
 def test_repeated_reads_in_a_locked_project_are_counted_later_and_others_now(pair, empty_store, impatient):

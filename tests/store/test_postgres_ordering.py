@@ -234,13 +234,17 @@ def test_retention_takes_in_a_late_commit_of_old_output(pair, open_write):
     assert [each.text for each in [*in_journal, *second.store.events_by_id("call")]] == [""] * 4
 
 
-def test_a_snapshot_comes_after_an_open_write(pair, open_write, blocked):
+def test_a_snapshot_comes_after_an_open_write_of_a_memory_and_stops_no_event(pair, open_write, blocked):
     first, second = pair
     start_projects(first, "shop", "blog")
+
+    with open_write(say, first, "open"):
+        assert second.store.commit([Snapshot("earlier")], PERSON) == 1
 
     with open_write(first.remember, "Otters come late.", project="shop"):
         second.remember("Herons come early.", project="blog")
         snapshot = blocked(second.store.commit, [Snapshot("now")], PERSON)
+        assert (say(second, "meanwhile", project="blog"), snapshot.done()) == (1, False)
 
     assert (snapshot.result(), second.store.changed_since("now")) == (1, {})
 

@@ -4,21 +4,25 @@ When each last ran is in the journal, and goes by the wall clock, so neither a r
 """
 
 import threading
+from collections import Counter
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from afterword.learning.rechecking import recheck_rules
 from afterword.memories.ageing import age_memories
+from afterword.model.errors import Locked
 from afterword.model.event import now
 from afterword.model.jobs import NOTHING_TO_DO, JobRun
 from afterword.model.memory import SERVER
 from afterword.sessions.pages import compacted_page
+from afterword.store.job_progress import JobProgress
 from afterword.store.job_status import JobStatus, job_status
 from afterword.store.protocol import SystemStore
 from afterword.support.settings import Settings
 from afterword.text.strings import counted
 
 _RETRY = timedelta(minutes=10)
+_RETRY_IF_LOCKED = timedelta(minutes=1)
 # What the jobs do is hard or impossible to undo, so after a jump this long they give the clock a day to be put right.
 _MAX_CLOCK_JUMP = timedelta(days=7)
 WAITING = "waits a day, in case the clock is wrong"
@@ -30,25 +34,27 @@ def _has_clock_jumped(job: JobStatus) -> bool:
 
 
 class Schedule:
-    """The daily jobs, and their latest failures."""
+    """The daily jobs, and their latest problems."""
 
     def __init__(self, store: SystemStore, settings: Settings) -> None:
         self._store, self._settings = store, settings
         # Each gets the time of its first run and counts age from no earlier, so older data has its full time.
-        self._jobs: dict[str, Callable[[datetime], str]] = {
+        # It returns its outcome, or None if it has passed over a locked project.
+        self._jobs: dict[str, Callable[[JobProgress, datetime], str | None]] = {
             "ageing": self._age,
             "retention": self._drop_output,
             "rules": self._recheck_rules,
         }
+        self._progress = {name: JobProgress(store) for name in self._jobs}
         self._lock = threading.Lock()
         self._idle_period = (now(), now())
-        self._failures: dict[str, str] = {}
+        self._problems: dict[str, str] = {}
 
     def status(self) -> list[JobStatus]:
         return job_status(self._store, list(self._jobs))
 
     def problems(self) -> list[str]:
-        return [f"The {name} job failed, and is tried again: {cause}" for name, cause in self._failures.items()]
+        return list(self._problems.values())
 
     def work(self, *, at_once: bool = False) -> None:
         """Run the jobs that are due or, with `at_once`, all of them."""
@@ -60,27 +66,53 @@ class Schedule:
                 if not at_once and _has_clock_jumped(job):
                     self._store.unrestricted.commit([JobRun(job.name, WAITING)], SERVER)
                 elif at_once or job.next_run <= now():
-                    self._run(job.name)
+                    self._run(job.name, at_once=at_once)
+                else:  # Another server may have finished what this one began.
+                    self._problems.pop(job.name, None)
 
-    def _run(self, name: str) -> None:
+    def _run(self, name: str, *, at_once: bool) -> None:
         state = self._store.jobs().get(name)
+        progress = self._progress[name]
+        if at_once:
+            progress.restart()
         try:
-            outcome = self._jobs[name](min(state.first_run, now()) if state else now())
-            self._store.unrestricted.commit([JobRun(name, outcome)], SERVER)
+            outcome = self._jobs[name](progress, min(state.first_run, now()) if state else now())
+            if outcome is not None:
+                self._store.unrestricted.commit([JobRun(name, outcome)], SERVER)
+        except Locked:
+            outcome = None
         except Exception as error:
-            self._failures[name] = str(error)
+            self._problems[name] = f"The {name} job failed, and is tried again: {error}"
             raise
-        self._failures.pop(name, None)
+        if outcome is None:
+            self._problems[name] = f"The {name} job has met a locked project, and finishes once that is free."
+            self._idle_period = (now(), now() + _RETRY_IF_LOCKED)
+        else:
+            self._problems.pop(name, None)
 
-    def _age(self, began: datetime) -> str:
-        done = age_memories(self._store, self._settings.half_lives, now(), compacted_page, began=began)
+    def _projects(self) -> list[str]:
+        return [project.id for project in self._store.unrestricted.projects()]
+
+    def _age(self, progress: JobProgress, began: datetime) -> str | None:
+        def age(project: str) -> Counter[str]:
+            return age_memories(self._store, project, self._settings.half_lives, now(), compacted_page, began=began)
+
+        if (done := progress.for_each(self._projects(), age)) is None:
+            return None
         return ", ".join(f"{count:,} {label}" for label, count in done.items()) or NOTHING_TO_DO
 
-    def _recheck_rules(self, began: datetime) -> str:
-        count = recheck_rules(self._store.unrestricted)
-        return f"{counted(count, 'learned preference')} now proposed" if count else NOTHING_TO_DO
+    def _recheck_rules(self, progress: JobProgress, began: datetime) -> str | None:
+        store = self._store.unrestricted
+        done = progress.for_each(self._projects(), lambda project: {"proposed": recheck_rules(store, project)})
+        if done is None:
+            return None
+        return f"{counted(done.total(), 'learned preference')} now proposed" if done.total() else NOTHING_TO_DO
 
-    def _drop_output(self, began: datetime) -> str:
+    def _drop_output(self, progress: JobProgress, began: datetime) -> str | None:
         before = now() - timedelta(days=self._settings.output_days)
-        count = self._store.drop_output(before) if self._settings.output_days and before > began else 0
-        return f"dropped the output of {counted(count, 'tool call')}" if count else NOTHING_TO_DO
+        if not self._settings.output_days or before <= began:
+            return NOTHING_TO_DO
+        done = progress.for_all(self._projects(), lambda locked: {"dropped": self._store.drop_output(before, locked)})
+        if done is None:
+            return None
+        return f"dropped the output of {counted(done.total(), 'tool call')}" if done.total() else NOTHING_TO_DO

@@ -2,6 +2,7 @@
 
 from afterword.learning.learner import Learner
 from afterword.model import lookup_keys
+from afterword.model.errors import Unavailable
 from afterword.model.event import now
 from afterword.model.jobs import JobRun
 from afterword.model.memory import SERVER, Origin, profile_id
@@ -31,7 +32,12 @@ class CommandRecheck:
             self._waiting.insert(0, self._waiting.pop())
             return False
         # Taken first, so that a fault in one project does not hold up the others.
-        self._learner.recheck_commands(*self._waiting.pop())
+        project, user = self._waiting.pop()
+        try:
+            self._learner.recheck_commands(project, user)
+        except Unavailable:
+            self._waiting.insert(0, (project, user))
+            raise
         if not self._waiting:
             store.commit([JobRun(_JOB, "done")], SERVER)
         return bool(self._waiting)

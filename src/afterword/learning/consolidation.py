@@ -79,14 +79,24 @@ def _derive_turns(system: SystemStore, logs: TurnLogs, deadline: float) -> bool:
 
     A session that never pauses is followed too, so that its successor's brief has little left to derive.
     """
-    sessions = system.underived(behind=_MAX_EVENTS_BEHIND, limit=_SESSIONS_PER_ROUND)
-    sessions = _without_locked_projects(system, sessions)
+    sessions = _underived_outside_locked_projects(system)
     for session in sessions:
         if time.monotonic() >= deadline:
             break
         FOREGROUND.give_way()
         logs.save(session)
     return time.monotonic() >= deadline or len(sessions) == _SESSIONS_PER_ROUND
+
+
+def _underived_outside_locked_projects(system: SystemStore) -> list[Session]:
+    """Return a round of sessions whose turn logs lag. A locked project's must not take up the round."""
+    locked: set[str] = set()
+    while True:
+        sessions = system.underived(behind=_MAX_EVENTS_BEHIND, limit=_SESSIONS_PER_ROUND, locked=locked)
+        newly_locked = set(filter(system.is_locked, {session.project for session in sessions}))
+        if not newly_locked:
+            return sessions
+        locked |= newly_locked
 
 
 def _without_locked_projects(system: SystemStore, sessions: list[Session]) -> list[Session]:

@@ -10,13 +10,13 @@ from afterword.store.committing import commit_each
 from afterword.store.protocol import ScopedStore
 
 
-def recheck_rules(store: ScopedStore) -> int:
+def recheck_rules(store: ScopedStore, project: str) -> int:
     """Make a proposal of each learned preference that none of its prompts plainly states, and return how many."""
+    if store.sharing(project):  # The upstream server does it.
+        return 0
     doubtful = [
         memory.revised(status=Status.PROPOSED, source=Source.INFERRED)
-        for project in store.projects()
-        if not store.sharing(project.id)  # The upstream server does it.
-        for memory in store.memories(project.id)
+        for memory in store.memories(project)
         if _was_only_inferred(store, memory) and not _is_plainly_stated(store, memory)
     ]
     return len(doubtful) - len(commit_each(store, doubtful, SERVER))

@@ -13,27 +13,30 @@ from afterword.store.protocol import SystemStore
 
 
 def age_memories(
-    system: SystemStore, half_lives: HalfLives, at: datetime, shorten_page: Callable[[str], str], *, began: datetime
+    system: SystemStore,
+    project: str,
+    half_lives: HalfLives,
+    at: datetime,
+    shorten_page: Callable[[str], str],
+    *,
+    began: datetime,
 ) -> Counter[str]:
-    """Give each memory the status that is due, and count the changes by kind.
+    """Give each of a project's memories the status that is due, and count the changes by kind.
 
     Idle time before `began` does not count.
     """
     store = system.unrestricted
-    done: Counter[str] = Counter()
-    for project in store.projects():
-        if store.sharing(project.id):  # Only the upstream server knows all the uses of its memories.
-            continue
-        memories = [memory for memory in store.memories(project.id) if memory.status is not Status.SUPERSEDED]
-        activity = store.activity([memory.id for memory in memories])
-        days = system.working_days(project.id)
-        steps = {}
-        for memory in memories:
-            if step := _next_step(memory, activity[memory.id], half_lives, at, began, days, shorten_page):
-                steps[memory.id] = step
-        refused = commit_each(store, (memory for _, memory in steps.values()), SERVER)
-        done.update(label for id, (label, _) in steps.items() if id not in refused)
-    return done
+    if store.sharing(project):  # Only the upstream server knows all the uses of its memories.
+        return Counter()
+    memories = [memory for memory in store.memories(project) if memory.status is not Status.SUPERSEDED]
+    activity = store.activity([memory.id for memory in memories])
+    days = system.working_days(project)
+    steps = {}
+    for memory in memories:
+        if step := _next_step(memory, activity[memory.id], half_lives, at, began, days, shorten_page):
+            steps[memory.id] = step
+    refused = commit_each(store, (memory for _, memory in steps.values()), SERVER)
+    return Counter(label for id, (label, _) in steps.items() if id not in refused)
 
 
 def _next_step(

@@ -119,6 +119,10 @@ class Unavailable(AfterwordError):
     code = ErrorCode.UNAVAILABLE
 
 
+class Locked(Unavailable):
+    """An error for a write that has given up waiting for a lock. Writes that need other locks can go on."""
+
+
 _KIND_OF_STATUS = {kind.status: kind for kind in (Unauthorized, Forbidden, NotFound, Taken, TooLarge, Unavailable)}
 
 

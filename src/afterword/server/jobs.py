@@ -57,6 +57,7 @@ def build_workers(services: Services, stopping: Stopping, heap: Heap, wait_for_s
         services.reads.commit_repeats,
         system.maintain,
         heap.trim,
+        around_rounds=system.without_long_waits,
     )
     embedding = BackgroundWorker(
         save_corpora,
@@ -65,5 +66,6 @@ def build_workers(services: Services, stopping: Stopping, heap: Heap, wait_for_s
     slow = BackgroundWorker(
         if_leader("daily", schedule.work),
         if_leader("llm", lambda: llm_jobs.work(is_stopping=stopping.is_requested)),
+        around_rounds=system.without_long_waits,
     )
     return Workers(upkeep, embedding, slow)

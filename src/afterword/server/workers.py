@@ -3,8 +3,9 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
-from afterword.model.errors import Unavailable
+from afterword.model.errors import Locked, Unavailable
 
 _TICK_SECONDS = 0.5
 _BACK_OFF_SECONDS = 5.0
@@ -15,8 +16,9 @@ Job = Callable[[], bool | None]
 class BackgroundWorker:
     """A thread that runs its jobs in rounds. A job returns True to be run again without a pause."""
 
-    def __init__(self, *jobs: Job) -> None:
+    def __init__(self, *jobs: Job, around_rounds: Callable[[], AbstractContextManager[object]] = nullcontext) -> None:
         self._jobs = jobs
+        self._around_rounds = around_rounds
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
         self.first_round_done = threading.Event()
@@ -36,7 +38,8 @@ class BackgroundWorker:
     def _run(self) -> None:
         while True:
             is_last = self._stopping.is_set()
-            pauses = [attempt(job) for job in self._jobs]
+            with self._around_rounds():
+                pauses = [attempt(job) for job in self._jobs]
             self.first_round_done.set()
             if is_last:
                 return
@@ -47,6 +50,8 @@ def attempt(job: Job) -> float:
     """Run a job, and return the seconds to wait before the next round."""
     try:
         return 0 if job() else _TICK_SECONDS
+    except Locked:  # Its next round passes over that project, and the other jobs need not back off.
+        return _TICK_SECONDS
     except Unavailable as error:
         log.warning("A background job waits: %s", error)
         return _BACK_OFF_SECONDS

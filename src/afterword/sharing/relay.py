@@ -176,6 +176,9 @@ class Relay:
             has_changed, state.head = head != state.head, head
             has_unsent = has_changed and not state.problem and self.count_unsent(sharing)
             if has_unsent or (state.is_due() and not is_stopping()):
+                if self._system.is_locked(sharing.id):  # Waiting for its thread would delay all other exchanges.
+                    state.head = None
+                    continue
                 thread = threading.Thread(target=self._run_sync_thread, args=[sharing], name="relay", daemon=True)
                 state.sync_thread, started[thread] = thread, state
                 thread.start()

@@ -462,8 +462,11 @@ class Maintenance(Protocol):
     def verify(self) -> Verification:
         """Compare the index and any wiki with the journal."""
 
-    def drop_output(self, before: datetime) -> int:
-        """Erase the raw output of the tool calls that were stored before then, and return their number."""
+    def drop_output(self, before: datetime, locked: Collection[str] = ()) -> int:
+        """Erase the raw output of the tool calls that were stored before then, and return their number.
+
+        The index keeps that of the `locked` projects until a later call.
+        """
 
     def copy_to(self, copy: DataDir) -> None:
         """Fill an empty data dir with the journal and any wiki, as they are at one instant."""
@@ -497,6 +500,9 @@ class SystemStore(Vectors, Maintenance, Protocol):
     def is_locked(self, project: str) -> bool:
         """Return whether a write to the project would have to wait long. Finding out may take a second."""
 
+    def without_long_waits(self) -> AbstractContextManager[object]:
+        """Have this thread's writes raise Locked after a second or two, for a job that others are queued behind."""
+
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
         """Rename or merge a project. The old name goes on leading to it."""
 
@@ -525,8 +531,8 @@ class SystemStore(Vectors, Maintenance, Protocol):
     def summaries_after(self, project: str, number: int) -> Iterator[Memory]:
         """Yield the sessions' and episodes' pages that have changed since the memory with this number did."""
 
-    def underived(self, *, behind: int, limit: int) -> list[Session]:
-        """Return the sessions whose stored turn logs lag, the last active first.
+    def underived(self, *, behind: int, limit: int, locked: Collection[str] = ()) -> list[Session]:
+        """Return the sessions whose stored turn logs lag, the last active first, except in the `locked` projects.
 
         One that waits to be consolidated is left out, unless its log lags by at least `behind` events.
         """

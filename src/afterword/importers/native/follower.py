@@ -18,7 +18,7 @@ from afterword.importers.native import claude_code, codex, gemini
 from afterword.importers.native.opt_outs import NoteFilter, captured_writing
 from afterword.importers.native.source import NativeNote, NativeSource, Target
 from afterword.importers.upsert import Upserter, without_private_values
-from afterword.model.errors import AfterwordError
+from afterword.model.errors import AfterwordError, Locked
 from afterword.model.native_memory import SOURCES
 from afterword.model.project import Checkout
 from afterword.model.purge import Purge
@@ -92,6 +92,9 @@ class NativeMemoryFollower:
                         self.schedule(project, checkout)
                         return
                     self._store_change(change, Target(self._store, project, checkout))
+                except Locked:
+                    self.schedule(project, checkout)
+                    return
                 except (AfterwordError, OSError) as error:
                     log.warning("%s's memory was not followed this time: %s", change.source.agent.label, error)
                 except Exception:  # One agent's files must not hold up another's.

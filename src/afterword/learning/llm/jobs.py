@@ -15,6 +15,7 @@ from afterword.learning.llm.episodes import EpisodeReader
 from afterword.learning.llm.retries import Retries
 from afterword.learning.llm.sessions import enrich_page
 from afterword.memories.writer import MemoryWriter
+from afterword.model.errors import Locked
 from afterword.model.event import now
 from afterword.model.jobs import JobRun
 from afterword.model.memory import LOCAL_USER, SERVER
@@ -27,6 +28,7 @@ from afterword.providers.llm import Llm
 from afterword.providers.programs import PROGRAMS
 from afterword.providers.programs.model import ProgramModel
 from afterword.redaction.cleaning import clean
+from afterword.store.job_progress import JobProgress
 from afterword.store.job_status import JobStatus, job_status
 from afterword.store.protocol import SystemStore
 from afterword.support.data_dir import DataDir
@@ -67,6 +69,9 @@ class LlmJobs:
         self._pause = (now(), now())
         self._problem = ""
         self._retries = Retries()
+        self._progress = {use: JobProgress(system) for use in ("reflect", "dream")}
+        # Whether the last round passed over a session, because its project was locked.
+        self._has_passed_over = False
         self._llm: BudgetedLlm | None = None
         self._episodes = EpisodeReader(episodes, self._uses)
         self._closing = threading.Event()
@@ -89,7 +94,7 @@ class LlmJobs:
 
     def jobs(self) -> list[JobStatus]:
         """Return the status of the scheduled jobs that are turned on."""
-        return job_status(self._system, [use for use in self._uses if use in ("reflect", "dream") and self._llm])
+        return job_status(self._system, [use for use in self._uses if use in self._progress and self._llm])
 
     def problems(self) -> list[str]:
         """Return a message for the user if the LLM is failing, or its last answer was set aside."""
@@ -119,7 +124,8 @@ class LlmJobs:
                 self._problem = problem
                 self._pause = (now(), now() + timedelta(seconds=min(failure.pause, _MAX_PAUSE_SECONDS)))
             if not is_stopping():
-                self._record_backlog(is_behind=bool(self._problem or self._retries.causes_of_delay()))
+                is_behind = self._has_passed_over or bool(self._problem or self._retries.causes_of_delay())
+                self._record_backlog(is_behind=is_behind)
 
     def check(self) -> str:
         """Ask a trivial question, and return the name of the model that answered, or "" if none is to be used.
@@ -148,23 +154,35 @@ class LlmJobs:
         self._retries.keep_only({*self._uses, *(session.page_id for session in waiting)})
         # A session that keeps failing goes last, and an old backlog does not take the day's tokens from new work.
         waiting.sort(key=lambda each: (self._retries.count(each.page_id), now() - each.last_active > MAX_SESSION_AGE))
+        self._has_passed_over = False
         for session in waiting:
             is_over = at_once or session.ended or _is_quiet_for(session.last_stored, SESSION_PAUSE)
             is_due = at_once or self._retries.is_due(session.page_id)
             if is_over and is_due and session.consolidated == session.events and not is_stopping():
-                store = self._system.scoped_to(Visibility(session.owner))
-                with self._attempt(session.page_id):
-                    enrich_page(store, llm, session, self._uses)
-                    self._episodes.read(store, self._writer.with_store(store), llm, session)
-                    store.commit([Enrichment(session.project, session.id, session.events)], SERVER)
+                self._has_passed_over |= not self._read_session(llm, session)
         is_idle = all(_is_quiet_for(session.last_stored, IDLE) for session in recent)
         for job in self.jobs():
             is_due = is_idle and job.next_run <= now() and self._retries.is_due(job.name)
             if (at_once or is_due) and not is_stopping():
+                if at_once:
+                    self._progress[job.name].restart()
                 with self._attempt(job.name):
-                    self._system.unrestricted.commit(
-                        [JobRun(job.name, self._run_scheduled_job(llm, job.name, recent))], SERVER
-                    )
+                    if outcome := self._run_scheduled_job(llm, job.name, recent):
+                        self._system.unrestricted.commit([JobRun(job.name, outcome)], SERVER)
+
+    def _read_session(self, llm: BudgetedLlm, session: Session) -> bool:
+        """Have the LLM read a session. Return False if its project is locked, so that it must wait."""
+        if self._system.is_locked(session.project):
+            return False
+        store = self._system.scoped_to(Visibility(session.owner))
+        try:
+            with self._attempt(session.page_id):
+                enrich_page(store, llm, session, self._uses)
+                self._episodes.read(store, self._writer.with_store(store), llm, session)
+                store.commit([Enrichment(session.project, session.id, session.events)], SERVER)
+        except Locked:
+            return False
+        return True
 
     @contextmanager
     def _attempt(self, job: str) -> Iterator[None]:
@@ -187,15 +205,15 @@ class LlmJobs:
         state = self._system.jobs().get(_BACKLOG_JOB)
         return state.last_run if state and state.outcome == _BEHIND else None
 
-    def _run_scheduled_job(self, llm: BudgetedLlm, use: str, recent: list[Session]) -> str:
-        """Run `dream` or `reflect` on the projects, and return the outcome in words."""
+    def _run_scheduled_job(self, llm: BudgetedLlm, use: str, recent: list[Session]) -> str | None:
+        """Run `dream` or `reflect` on the projects. Return the outcome in words, or None if a locked one is left."""
         store = self._system.unrestricted
-        settings = self._settings
         if use == "dream":
-            pages = sum(reflection.dream(store, llm, settings, project.id) for project in store.projects())
-            return f"wrote {counted(pages, 'page')}"
-        active = dict.fromkeys(session.project for session in recent)
-        return f"wrote {counted(sum(reflection.reflect(store, llm, settings, each) for each in active), 'slot')}"
+            job, unit, projects = reflection.dream, "page", [project.id for project in store.projects()]
+        else:
+            job, unit, projects = reflection.reflect, "slot", list(dict.fromkeys(each.project for each in recent))
+        done = self._progress[use].for_each(projects, lambda project: {unit: job(store, llm, self._settings, project)})
+        return None if done is None else f"wrote {counted(done[unit], unit)}"
 
     def _recent_sessions(self) -> list[Session]:
         """Return the last week's sessions, and those that were as recent when the work fell behind."""

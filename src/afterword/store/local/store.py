@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from datetime import datetime
 from itertools import takewhile
 from weakref import WeakValueDictionary
@@ -191,6 +191,9 @@ class LocalStore(SqlStore):
     def is_locked(self, project: str) -> bool:
         return False
 
+    def without_long_waits(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
     def exclusively(self, *subject: str) -> AbstractContextManager[object]:
         with self._caches_lock:
             return self._subject_locks.setdefault(subject, threading.RLock())
@@ -261,11 +264,11 @@ class LocalStore(SqlStore):
             verified = verify(index, (entry for entry, _ in lines), scratch.root)
         return replace(verified, problems=verified.problems + found)
 
-    def drop_output(self, before: datetime) -> int:
+    def drop_output(self, before: datetime, locked: Collection[str] = ()) -> int:
         self._check_journal()
         with self._purger.lock:
             prune_journal(self._journal, self._index, self._write_lock, before)
-        if count := self._prune_index(before):
+        if count := self._prune_index(before, locked):
             with self._write_lock:
                 self._index.writer.execute("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         return count
@@ -325,7 +328,7 @@ class LocalStore(SqlStore):
     def _horizon(self) -> int:
         return NO_END
 
-    def _pruning(self, limit: int) -> AbstractContextManager[Indexer]:
+    def _pruning(self, projects: Collection[str] = ()) -> AbstractContextManager[Indexer]:
         return self._indexing("")
 
     @contextmanager

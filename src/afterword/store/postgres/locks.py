@@ -60,7 +60,7 @@ class AdvisoryLocks:
 
     @contextmanager
     def hold(self, name: str) -> Iterator[None]:
-        """Hold the lock of that name. Raise Unavailable if it stays taken."""
+        """Hold the lock of that name. Raise Locked if it stays taken."""
         outer_names = self._holder.names
         with ExitStack() as stack:
             if name not in outer_names:

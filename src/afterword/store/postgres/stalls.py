@@ -2,10 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
-from afterword.model.errors import Unavailable
+from afterword.model.errors import Locked
 
 # A lock that stays taken for this long is stalled.
 STALL_SECONDS = 1.0
@@ -14,6 +16,7 @@ MAX_WAIT_SECONDS = 20.0
 # Fewer than there are threads for hooks or requests, and than there are connections for locks or writes.
 MAX_WAITERS = 8
 T = TypeVar("T")
+_retries = ContextVar("retries", default=True)
 
 
 class Stalled(Exception):
@@ -27,6 +30,16 @@ class Stalled(Exception):
 def attempt_seconds() -> float:
     """Return how long one attempt waits for a lock."""
     return min(STALL_SECONDS, MAX_WAIT_SECONDS)
+
+
+@contextmanager
+def without_retries() -> Iterator[None]:
+    """Have this thread give up on a lock after one attempt, or at once if it is known to be stalled."""
+    token = _retries.set(False)
+    try:
+        yield
+    finally:
+        _retries.reset(token)
 
 
 class Stalls:
@@ -55,7 +68,7 @@ class Stalls:
     def retry(self, locks: Collection[Hashable], attempt: Callable[[], T]) -> T:
         """Repeat an attempt that needs these locks while it raises Stalled.
 
-        Raise Unavailable once it has taken too long, or if too many threads wait already.
+        Raise Locked once it has taken too long, or if too many threads wait already.
         """
         deadline = time.monotonic() + MAX_WAIT_SECONDS
         if not any(map(self.is_stalled, locks)):
@@ -63,7 +76,7 @@ class Stalls:
                 return attempt()
             except Stalled as stalled:
                 self.note_stalled(stalled.lock)
-        if self._waiters.acquire(blocking=False):
+        if _retries.get() and self._waiters.acquire(blocking=False):
             try:
                 while time.monotonic() < deadline:
                     try:
@@ -72,7 +85,7 @@ class Stalls:
                         self.note_stalled(stalled.lock)
             finally:
                 self._waiters.release()
-        raise Unavailable(
+        raise Locked(
             f"What this would change is locked in the database at {self._label}.",
             fix="A server may be reindexing, or merging projects. Try again.",
         )

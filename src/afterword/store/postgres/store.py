@@ -21,7 +21,7 @@ from afterword.model.vectors import Floats
 from afterword.model.visibility import Visibility
 from afterword.store.authorization import check_writes
 from afterword.store.local.copy_journal import write_journal
-from afterword.store.postgres import index, journal, migrations
+from afterword.store.postgres import index, journal, migrations, stalls
 from afterword.store.postgres.catalog import NEW_VERSION, CachedCatalog, CatalogCache
 from afterword.store.postgres.corpus import PgCorpus
 from afterword.store.postgres.database import PgDatabase
@@ -31,7 +31,7 @@ from afterword.store.postgres.pipeline import Pipeline
 from afterword.store.postgres.sequences import ENTRY_NUMBERS, ROW_NUMBERS
 from afterword.store.postgres.vectors import PgVectors
 from afterword.store.postgres.watcher import Watcher
-from afterword.store.postgres.write_locks import WHOLE_STORE, LockKind, WriteLock, exclusive, project_lock
+from afterword.store.postgres.write_locks import BETWEEN_SNAPSHOTS, WHOLE_STORE, LockKind, exclusive, project_lock
 from afterword.store.postgres.writer import PgWriter
 from afterword.store.protocol import Change, Counts, EmbeddingBatch, Record, Verification
 from afterword.store.purge import wiki
@@ -48,9 +48,6 @@ from afterword.store.verify import verify
 from afterword.support.data_dir import DataDir
 
 _DROP_ATTEMPTS = 100
-_PROJECTS_TO_PRUNE = """SELECT DISTINCT project FROM (
-                            SELECT project FROM events WHERE number > (SELECT pruned FROM state) ORDER BY number LIMIT ?
-                        ) AS batch"""
 log = logging.getLogger(__name__)
 
 
@@ -125,6 +122,9 @@ class PostgresStore(SqlStore):
     def is_locked(self, project: str) -> bool:
         return self._writer.transactions.is_stalled(project_lock(project))
 
+    def without_long_waits(self) -> AbstractContextManager[None]:
+        return stalls.without_retries()
+
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
         self._commit([change], actor)
         self._move_pages(change.into if isinstance(change, Merger) else change.project, actor)
@@ -135,7 +135,7 @@ class PostgresStore(SqlStore):
 
     def _move_pages(self, project: str, actor: Actor) -> None:
         """Give the project's pages paths in its folder. A local wiki's files are moved, and found there."""
-        with self._writer.transactions.open(project_lock(project)) as (db, indexer, _, _):
+        with self._writer.transactions.open(project_lock(project), BETWEEN_SNAPSHOTS) as (db, indexer, _, _):
             states = [state for _, state in self.queries.pages_after(0, project)]
             moves = (Entry(now(), actor, move) for move in _moves(states, indexer.projects.folder(project)))
             with indexer.transaction():
@@ -260,7 +260,7 @@ class PostgresStore(SqlStore):
             self._pg_vectors.copy_ahead(space, batch, refused=batch.texts.keys() - vectors.keys())
         self._pg_vectors.index_large_projects()
 
-    def drop_output(self, before: datetime) -> int:
+    def drop_output(self, before: datetime, locked: Collection[str] = ()) -> int:
         [(done,)] = self._query("SELECT pruned FROM head")
         written = journal.read(self._postgres, done, ENTRY_NUMBERS.horizon(self._postgres))
         last = last_expired(((number, entry.time) for number, entry in written if entry.may_hold_output), before) or 0
@@ -272,7 +272,7 @@ class PostgresStore(SqlStore):
                 journal.rewrite(db, shortened)
                 db.executemany("UPDATE head SET pruned = ?", [old[-1][:1]] if old else [])
             if len(old) < journal.BATCH_SIZE:
-                return self._prune_index(before)
+                return self._prune_index(before, locked)
 
     def reindex(self) -> None:
         with self._rewriting() as db:
@@ -321,11 +321,8 @@ class PostgresStore(SqlStore):
             yield indexer
 
     @contextmanager
-    def _pruning(self, limit: int) -> Iterator[Indexer]:
-        def find_locks(db: Pipeline, _: PgIndexer) -> list[WriteLock]:
-            return [project_lock(project) for (project,) in db.read(_PROJECTS_TO_PRUNE, (limit,))]
-
-        locked = self._writer.transactions.open(exclusive(LockKind.STATE), find_locks=find_locks)
+    def _pruning(self, projects: Collection[str] = ()) -> Iterator[Indexer]:
+        locked = self._writer.transactions.open(exclusive(LockKind.STATE), *map(project_lock, projects))
         with locked as (_, indexer, _, _), indexer.transaction():
             yield indexer
 

@@ -13,12 +13,7 @@ from afterword.store.postgres.indexer import PgIndexer
 from afterword.store.postgres.pipeline import Pipeline, Result
 from afterword.store.postgres.sequences import ROW_NUMBERS
 from afterword.store.postgres.stalls import Stalled, Stalls
-from afterword.store.postgres.write_locks import (
-    WHOLE_STORE,
-    LockKind,
-    WriteLock,
-    shared,
-)
+from afterword.store.postgres.write_locks import NEW_SNAPSHOT, WHOLE_STORE, LockKind, WriteLock, shared
 
 # How long a transaction waits for a lock while it holds others, which keeps those from their writers.
 _HOLDING_SECONDS = 0.1
@@ -52,12 +47,10 @@ class Transactions:
         self._stalls = stalls
 
     @contextmanager
-    def open(self, *locks: WriteLock, find_locks: FindLocks = lambda *_: ()) -> Iterator[Transaction]:
+    def open(self, *locks: WriteLock) -> Iterator[Transaction]:
         """Open a transaction that holds these locks, and commit it at the end."""
         with ExitStack() as stack:
-            yield self._stalls.retry(
-                {*locks, STORE_IN_USE}, lambda: stack.enter_context(self.attempt(locks, find_locks))
-            )
+            yield self._stalls.retry({*locks, STORE_IN_USE}, lambda: stack.enter_context(self.attempt(locks)))
 
     def is_stalled(self, lock: WriteLock) -> bool:
         """Return whether the lock stays taken. Unless that is known already, wait for it for one attempt."""
@@ -66,7 +59,7 @@ class Transactions:
         # A hook may be asking, and must not wait that long again and again.
         was_stalled = self._stalls.was_stalled(lock) or self._stalls.was_stalled(STORE_IN_USE)
         try:
-            with self.attempt([lock], lambda *_: (), _HOLDING_SECONDS if was_stalled else None):
+            with self.attempt([lock], seconds=_HOLDING_SECONDS if was_stalled else None):
                 return False
         except Stalled as stalled:
             self._stalls.note_stalled(stalled.lock)
@@ -74,7 +67,7 @@ class Transactions:
 
     @contextmanager
     def attempt(
-        self, locks: Collection[WriteLock], find_locks: FindLocks, seconds: float | None = None
+        self, locks: Collection[WriteLock], find_locks: FindLocks = lambda *_: (), seconds: float | None = None
     ) -> Iterator[Transaction]:
         """Open a transaction, or raise Stalled. With `seconds`, wait that long for each lock, and briefly for a row.
 
@@ -110,9 +103,11 @@ class Transactions:
                 db.roll_back()
                 if (refused := next((lock for lock in taken if taken[lock].rows is None), None)) is None:
                     raise
-                if refused == WHOLE_STORE:  # All other writers have queued behind it, and now get their turn.
+                was_first = refused == next(iter(taken))
+                # Other projects' writers have queued behind it, and now get their turn.
+                if was_first and refused in (WHOLE_STORE, NEW_SNAPSHOT):
                     time.sleep(stalls.attempt_seconds())
-                if seconds or refused == next(iter(taken)) or time.monotonic() > deadline:
+                if seconds or was_first or time.monotonic() > deadline:
                     raise Stalled(refused) from None
                 first = refused
                 continue

@@ -33,6 +33,8 @@ class LockKind(IntEnum):
     RETENTION = 6
     # Every write shares it.
     STORE = 7
+    # Every write of a memory shares it. A snapshot has it alone.
+    SNAPSHOTS = 8
 
 
 class WriteLock(NamedTuple):
@@ -62,6 +64,8 @@ def project_lock(project: str) -> WriteLock:
 
 
 WHOLE_STORE = exclusive(LockKind.STORE)
+NEW_SNAPSHOT = exclusive(LockKind.SNAPSHOTS)
+BETWEEN_SNAPSHOTS = shared(LockKind.SNAPSHOTS)
 
 
 def named_locks(records: Iterable[object]) -> frozenset[WriteLock]:
@@ -77,14 +81,18 @@ def named_locks(records: Iterable[object]) -> frozenset[WriteLock]:
             case Alias():
                 locks.add(exclusive(LockKind.ALIAS, record.key))
                 projects.add(record.previous or record.project)
+            case Memory() | PageChange():
+                locks.add(BETWEEN_SNAPSHOTS)
             case Merger() | Split():
-                locks.add(exclusive(LockKind.STATE))
+                locks |= {exclusive(LockKind.STATE), BETWEEN_SNAPSHOTS}
                 projects.add(record.into)
             case User():
                 locks.add(exclusive(LockKind.USER, record.id))
             case Token():
                 locks.add(exclusive(LockKind.USER, record.user))
-            case Purge() | Snapshot():  # Each divides all writes into those before it and those after.
+            case Snapshot():
+                locks.add(NEW_SNAPSHOT)
+            case Purge():  # It divides all writes into those that it erases and those that its tombstone filters.
                 locks.add(WHOLE_STORE)
     return frozenset([*locks, *map(project_lock, projects)])
 

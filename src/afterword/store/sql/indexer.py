@@ -1,6 +1,6 @@
 """Turns journal entries into index rows. Replaying the journal through it always gives the same index."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, assert_never
@@ -16,6 +16,7 @@ from afterword.model.jobs import JobRun, Spending
 from afterword.model.memory import Actor, Memory, MemoryType, Origin, Repeat, Use
 from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Merger, Project, Renaming, Split
+from afterword.model.retention import without_output
 from afterword.model.session import (
     Briefing,
     Claim,
@@ -50,8 +51,9 @@ _MAX_BUFFERED_SESSIONS = 500
 ADD_EVENT = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
 _SAVE_SESSION = """
 INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, 0, ?11, ?12) ON CONFLICT (id, project)
-DO UPDATE SET last_active = ?6, prompted = ?7, unconsolidated = ?8, worked = ?9, events = ?10, continues = ?11,
-              data = ?12
+DO UPDATE SET last_active = excluded.last_active, prompted = excluded.prompted, worked = excluded.worked,
+              unconsolidated = excluded.unconsolidated, events = excluded.events, continues = excluded.continues,
+              data = excluded.data
 """
 encode = msgspec.json.Encoder().encode
 decode_event = msgspec.json.Decoder(Event).decode
@@ -93,22 +95,23 @@ class Indexer:
             self._search.discard()
             self._counters.discard()
 
-    def unpruned(self, limit: int) -> list[tuple[int, float, bytes]]:
-        """Return the next events that may hold raw output: each one's number, when it was stored, and its data."""
-        sql = (
-            "SELECT number, stored, data FROM events WHERE number > (SELECT pruned FROM state) ORDER BY number LIMIT ?"
-        )
-        return self._run(sql, (limit,)).fetchall()
+    def prune(self, after: int, last: int, projects: Collection[str]) -> int:
+        """Erase the raw output of these projects' events in a range of numbers, and return how many had any.
 
-    def prune(self, shortened: Mapping[int, Event], up_to: int | None) -> None:
-        """Store events without their raw output, and mark all up to the number `up_to` as pruned."""
+        The range is marked as pruned only if no event in it, or before it, has been left out.
+        """
+        sql = "SELECT number, project, data FROM events WHERE number > ? AND number <= ? ORDER BY number"
+        rows = self._run(sql, (after, last)).fetchall()
+        events = {number: decode_event(data) for number, project, data in rows if project in projects}
+        shortened = {number: short for number, event in events.items() if (short := without_output(event)) != event}
         for number, event in shortened.items():
             self._run("UPDATE events SET data = ? WHERE number = ?", (encode(event), number))
             self._search.shorten_event(number, event)
         for project, session in {(event.project, event.session) for event in shortened.values()}:
             self._drop_turn_log(project, session)
-        if up_to:
-            self._run("UPDATE state SET pruned = ?", (up_to,))
+        if len(events) == len(rows):
+            self._run("UPDATE state SET pruned = ? WHERE pruned = ?", (last, after))
+        return len(shortened)
 
     def save_turn_log(self, log: StoredTurnLog, generation: str) -> None:
         """Store what was derived from a session's events, unless events have changed in place since they were read."""

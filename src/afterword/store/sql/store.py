@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
@@ -16,7 +16,7 @@ from afterword.model.audit import AuditEntry, AuditQuery
 from afterword.model.errors import Invalid
 from afterword.model.memory import PERSON, Actor, Memory
 from afterword.model.project import Split
-from afterword.model.retention import last_expired, without_output
+from afterword.model.retention import last_expired
 from afterword.model.session import Session
 from afterword.model.vectors import Floats, quantised
 from afterword.model.visibility import EVERYTHING, Visibility
@@ -40,7 +40,7 @@ from afterword.store.sql.database import NO_END, Database, Row
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced
 from afterword.store.sql.export import Header, export_lines
 from afterword.store.sql.export_importer import ExportImporter
-from afterword.store.sql.indexer import Indexer, decode_event
+from afterword.store.sql.indexer import Indexer
 from afterword.store.sql.reader import SESSION_IS_WAITING, Reader
 from afterword.store.sql.scoped_store import SqlScopedStore
 from afterword.store.sql.system_queries import SystemQueries
@@ -94,8 +94,8 @@ class SqlStore(Reader, ABC):
         """Open a transaction in which nobody else writes to the project."""
 
     @abstractmethod
-    def _pruning(self, limit: int) -> AbstractContextManager[Indexer]:
-        """Open a transaction that excludes mergers, splits, and writes to the projects of the next unpruned events."""
+    def _pruning(self, projects: Collection[str] = ()) -> AbstractContextManager[Indexer]:
+        """Open a transaction that excludes mergers, splits, and writes to these projects."""
 
     @abstractmethod
     def _horizon(self) -> int:
@@ -160,8 +160,8 @@ class SqlStore(Reader, ABC):
     def summaries_after(self, project: str, number: int) -> Iterator[Memory]:
         return self.queries.summaries_after(project, number)
 
-    def underived(self, *, behind: int, limit: int) -> list[Session]:
-        return self.queries.underived(behind, limit)
+    def underived(self, *, behind: int, limit: int, locked: Collection[str] = ()) -> list[Session]:
+        return self.queries.underived(behind, limit, locked)
 
     def save_turn_log(self, log: StoredTurnLog, generation: str) -> None:
         with self._indexing(log.project) as indexer:
@@ -269,27 +269,26 @@ class SqlStore(Reader, ABC):
             return Change(cursor, entry.time, entry.actor, self.memory(data.id))
         return Change(cursor, entry.time, entry.actor, None if isinstance(data, PagesSynced) else data)
 
-    def _prune_index(self, before: datetime) -> int:
+    def _prune_index(self, before: datetime, locked: Collection[str]) -> int:
         """Erase old tool output from the index, and return of how many events. Safe to interrupt."""
-        with self._pruning(0) as indexer:
+        with self._pruning() as indexer:
             indexer.tellings.prune(before)
         horizon = self._horizon()
         last = min(last_expired(self._unpruned_times(), before) or 0, horizon)
+        [(after,)] = self._query("SELECT pruned FROM state")
+        sql = "SELECT number, project FROM events WHERE number > ? AND number <= ? ORDER BY number LIMIT ?"
         count = 0
-        while True:
-            with self._pruning(_PRUNE_BATCH_SIZE) as indexer:
-                old = [row for row in indexer.unpruned(_PRUNE_BATCH_SIZE) if row[0] <= last]
-                shortened = {}
-                for number, _, data in old:
-                    event = decode_event(data)
-                    if (short := without_output(event)) != event:
-                        shortened[number] = short
-                indexer.prune(shortened, old[-1][0] if old else None)
-                count += len(shortened)
-                if len(old) < _PRUNE_BATCH_SIZE:
-                    if count:
-                        indexer.start_epoch()
-                    return count
+        try:
+            while batch := self._query(sql, after, last, _PRUNE_BATCH_SIZE):
+                projects = {project for _, project in batch if project not in locked}
+                with self._pruning(projects) as indexer:
+                    count += indexer.prune(after, batch[-1][0], projects)
+                after = batch[-1][0]
+        finally:
+            if count:
+                with self._pruning() as indexer:
+                    indexer.start_epoch()
+        return count
 
     def _unpruned_times(self) -> Iterator[tuple[int, datetime]]:
         [(after,)] = self._query("SELECT pruned FROM state")

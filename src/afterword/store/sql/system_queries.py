@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import date, datetime
 from typing import NamedTuple
 
@@ -127,11 +127,11 @@ class SystemQueries(Reader):
     def summaries_after(self, project: str, number: int) -> Iterator[Memory]:
         return (state.memory for _, state in self.pages_after(number, project) if state.memory.type in SUMMARY_TYPES)
 
-    def underived(self, behind: int, limit: int) -> list[Session]:
+    def underived(self, behind: int, limit: int, locked: Collection[str]) -> list[Session]:
         sql = """SELECT data FROM sessions
                  WHERE events != derived AND (NOT unconsolidated OR events - derived >= :behind)
-                 ORDER BY last_active DESC LIMIT :limit"""
-        return [decode_session(data) for data in self._column(sql, behind=behind, limit=limit)]
+                 AND NOT project IN :locked ORDER BY last_active DESC LIMIT :limit"""
+        return [decode_session(data) for data in self._column(sql, behind=behind, limit=limit, locked=list(locked))]
 
     def generation(self) -> str:
         return self._column(GENERATION)[0]
