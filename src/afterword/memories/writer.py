@@ -61,7 +61,7 @@ class MemoryWriter:
         else:
             others = []
         if actor.origin is Origin.PERSON:
-            others += self._confirmed_winners([memory, *others])
+            others += self._confirmed_winners([memory, *others] if stored else others)
         is_unchanged = stored is not None and replace(memory, version=stored.version) == stored
         if stored and not is_unchanged and memory.version == stored.version:
             memory = memory.revised()

@@ -168,11 +168,11 @@ def statement(text: str) -> Statement:
     has_copula = False
     for token in text.replace("’", "'").strip().rstrip(".!").split():
         bare = token.strip("\"'`“”,;").rstrip(".:").rstrip("\"'`“”") or token
-        word = _normal_form(bare)
+        word, looks_literal, changes_meaning = _read_word(bare)
         is_name = "`" in token or (not bare.islower() and previous[-1] not in ".!?:")
         if is_name or word not in _FILLER_WORDS:
-            is_literal = is_name or _is_literal(word)
-            if is_literal or _changes_meaning(word):
+            is_literal = is_name or looks_literal
+            if is_literal or changes_meaning:
                 essentials.append(word)
             follows_copula = previous in _COPULAS and (is_literal or word in ("on", "off"))
             if words and (follows_copula or _is_value(word, words, is_name=is_name, has_copula=has_copula)):
@@ -181,6 +181,13 @@ def statement(text: str) -> Statement:
         previous = token
         has_copula = has_copula or token in _COPULAS
     return Statement(tuple(words), tuple(essentials), tuple(values[-4:]))
+
+
+@lru_cache(maxsize=2048)
+def _read_word(bare: str) -> tuple[str, bool, bool]:
+    """Return a word's normal form, whether that is a literal, and whether it changes a statement's meaning."""
+    word = _normal_form(bare)
+    return word, _is_literal(word), _changes_meaning(word)
 
 
 def _normal_form(bare: str) -> str:

@@ -51,7 +51,7 @@ class GitState:
         """Return what the person has yet to finish. Git is run only if its index has changed."""
         folder = _git_folder(self._wiki)
         for name, operation in _OPERATIONS.items():
-            if os.path.exists(f"{folder}/{name}"):
+            if os.access(f"{folder}/{name}", os.F_OK):  # Each save asks, and this raises no error for a missing file.
                 return operation
         if _first_line(folder / "HEAD").isalnum():  # A commit's hash, in place of `ref: BRANCH`.
             return _DETACHED
