@@ -183,6 +183,13 @@ def wait_for_pages(place, server):
     return time.perf_counter() - wall, server.cpu() - cpu
 
 
+def assert_no_page_is_missing(place):
+    written = set(place.home.wiki.rglob("*.md"))
+    place.command("upkeep")
+    missing = set(place.home.wiki.rglob("*.md")) - written
+    assert not missing, f"The backlog was empty while {len(missing)} pages were still to be written."
+
+
 def report_hooks(at_rest, during):
     rows = [
         [name, len(times), statistics.median(times) * 1000, percentile(times, 95) * 1000]
@@ -223,6 +230,7 @@ def main():
         rest = wait_for_pages(place, server)
         for thread in threads:
             thread.join()
+        assert_no_page_is_missing(place)
         *second, repeat = run_import(place, server, history)
         parsing = [(one + other) / 2 for one, other in zip(before, parse_only(paths), strict=True)]
         size = sum(path.stat().st_size for path in paths) / 1e6

@@ -13,13 +13,13 @@ import pytest
 from msgspec.structs import replace
 
 from afterword.capture.opt_outs import record_opt_out
-from afterword.importers import processes, read_ahead
+from afterword.importers import analysis_ahead, processes, read_ahead
 from afterword.importers.cli import sending
 from afterword.importers.ops import import_, many_files
 from afterword.importers.order import in_import_order
+from afterword.importers.page_job import ImportPageJob
 from afterword.importers.private_scan import may_have_private_tags
 from afterword.importers.sources import find_importable
-from afterword.learning.consolidation import consolidate_before
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
 from afterword.model.opt_out import OptOut, OptOutReason, opt_out_id
@@ -73,6 +73,11 @@ def import_all(inside, paths, monkeypatch):
     return dict(sending.import_each(paths, {}))
 
 
+def page_job(inside):
+    services = inside.services
+    return ImportPageJob(inside.store, services.imports, services.turn_logs, services.learner, services.episode_pages)
+
+
 def stored(inside):
     store = inside.store
     return {
@@ -113,7 +118,7 @@ def test_workers_store_what_one_process_does_and_are_gone_afterwards(inside, tmp
 
     assert sorted(read_by_server) == ["agent-x.jsonl", "other.jsonl", "rollout-2-f.jsonl"]
     assert workers and all(each.returncode is not None for each in workers)
-    assert inside.services.imports.complete_before > inside.events("c")[-1].time
+    assert not inside.services.imports.is_importing
     assert "JSON of another kind" in outcomes[tmp_path / "history/other.jsonl"]["why_skipped"]
     assert [event.text for event in inside.events("c")] == ["Deploy it.", "Deployed to [private]."]
     assert [event.text for event in inside.events("f")] == ["Now test it"]
@@ -172,7 +177,7 @@ def test_a_busy_worker_has_low_priority_and_ends_with_its_parent():
     parent = f"""
 import os, time
 from {processes.__name__} import ProcessPool
-pool = ProcessPool()
+pool = ProcessPool(1)
 worker, niceness = pool.submit(os.getpid).result(), pool.submit(os.nice, 0).result()
 pool.submit(time.sleep, 600)
 print(worker, niceness - os.nice(0), flush=True)
@@ -204,17 +209,73 @@ def test_the_newest_sessions_here_come_first_and_the_rest_from_the_oldest_on(tmp
 
     days = [(each.path.stem, each.complete_before and each.complete_before.day) for each in ordered]
     assert days == [("b", None), ("agent-x", None), ("e", None), ("d", 2), ("a", 4), ("c", 9)]
+    export = write_records(folder / "ses_1.json", [{"info": {"id": "ses_1"}}])
+    assert in_import_order([*paths, export], [str(here)]) == [*ordered[:3], (export, None), *ordered[3:]]
     # Another tool's data may add to any session.
     with_peer = in_import_order([*paths, Path("/notes")], [str(here)])
     assert with_peer == [(path, None) for path in [*(each.path for each in ordered), Path("/notes")]]
 
 
+def learned(inside):
+    """The memories and the turn logs, without what differs from one store to the next."""
+    store = inside.store
+    project = store.projects()[0].id
+    memories = sorted((each.type, each.status, each.title, each.text) for each in store.memories(project))
+    return memories, {each.id: store.turn_log(project, each.id) for each in store.sessions(project, limit=9)}
+
+
+def import_a_week(inside, folder, monkeypatch):
+    claude(folder, "a", inside.repo, 1, "From now on, always use tabs.", "I will.")
+    claude(
+        folder, "b", inside.repo, 2, "Fix the cart's rounding.", "Done.", "No, don't use floats for money.", "Fixed."
+    )
+    claude(
+        folder, "c", inside.repo, 3, "Why is checkout slow?", "The root cause is a missing index on the orders table."
+    )
+    monkeypatch.setattr(analysis_ahead, "MIN_EVENTS", 0)
+    import_all(inside, find_importable(folder, ""), monkeypatch)
+
+
+@pytest.mark.contract
+def test_what_is_learned_with_workers_is_what_the_server_learns_alone(inside, tmp_path, monkeypatch, workers):
+    alone = Inside(tmp_path / "alone", repo=inside.repo)
+    monkeypatch.setattr(read_ahead, "MIN_BYTES", 10**9)
+    for each in (alone, inside):
+        import_a_week(each, tmp_path / "history", monkeypatch)
+    alone.settle()
+    monkeypatch.setattr("afterword.learning.learner.analyse", None)  # The server must need neither.
+    monkeypatch.setattr("afterword.sessions.turn_log.TurnLog.extend", None)
+
+    job = page_job(inside)
+    while job.is_active:
+        job.work()
+
+    assert workers and all(each.returncode is not None for each in workers)
+    assert learned(inside) == learned(alone)
+    assert {each[0] for each in learned(inside)[0]} >= {"preference", "session"}
+    alone.store.close(tidy=False)
+
+
+def test_a_workers_analysis_is_dropped_if_its_session_has_grown_or_been_purged(inside, tmp_path, monkeypatch, workers):
+    monkeypatch.setattr(read_ahead, "MIN_BYTES", 10**9)
+    import_a_week(inside, tmp_path / "history", monkeypatch)
+    first, second, third = sessions = sorted(inside.store.unconsolidated(), key=lambda each: each.id)
+    ahead, generation = analysis_ahead.AnalysisAhead(inside.store), inside.store.generation()
+    ahead.start_if_worthwhile(sessions)
+    ahead.plan(generation, sessions, [])
+
+    assert ahead.take(generation, first)[0].events == first.events
+    assert ahead.take(generation, replace(second, events=second.events + 1)) is None
+    inside.store.reindex()  # As a purge does.
+    assert ahead.take(inside.store.generation(), third) is None
+    ahead.close()
+
+
 def test_pages_are_written_during_an_import_only_for_sessions_that_it_has_passed(inside, tmp_path):
     for session, cwd, day in [("a", "/shop", 1), ("b", "/shop", 5), ("c", "/shop", 6), ("d", "/tools", 2)]:
         take(inside, claude(tmp_path, session, cwd, day, "Fix the cart.", "Fixed."))
-    services = inside.services
 
-    consolidate_before(inside.store, services.turn_logs, services.learner, datetime(2026, 8, 4, tzinfo=UTC))
+    page_job(inside).consolidate_before(datetime(2026, 8, 4, tzinfo=UTC))
 
     assert {session.id for session in inside.store.unconsolidated()} == {"b", "c", "d"}
 
@@ -235,7 +296,7 @@ def test_the_scan_finds_each_form_of_a_tag(tmp_path, tag, encoding):
 
 
 def test_workers_that_keep_dying_are_collected_and_not_started_without_end(workers):
-    pool = processes.ProcessPool()
+    pool = processes.ProcessPool(1)
     failures = [pool.submit(os._exit, 1).exception() for _ in range(20)]
     left = [each for each in workers if each.returncode is None or not each.stdout.closed]
     pool.close()

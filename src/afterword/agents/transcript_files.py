@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
 DAMAGED = Payload(None)
 _OPENING_BYTES = 256
+# No other form of Unicode begins so, and the detector takes longer than parsing a small transcript.
+_UTF8_OPENINGS = (b'{"', b"{\n ", b"{\n\t")
 _MESSAGES = re.compile(r'"messages"\s*:\s*\[')
 _SEPARATOR = re.compile(r"[\s,]*")
 _decode = msgspec.json.Decoder().decode
@@ -30,8 +32,7 @@ def opening_text(path: Path) -> tuple[str, str]:
     """Return the start of a file as text, and the file's Unicode encoding."""
     with open_decompressed(path) as file:
         start = file.read1(_OPENING_BYTES)
-    # No other encoding begins so, and the detector takes longer than parsing a small transcript.
-    encoding = "utf-8" if start.startswith(b'{"') else encoding_of(start)
+    encoding = "utf-8" if start.startswith(_UTF8_OPENINGS) else encoding_of(start)
     return start.decode(encoding, "replace"), encoding
 
 
@@ -81,6 +82,9 @@ def parse_record(line: str | bytes) -> Payload:
 def _decode_text(data: bytes) -> str:
     """Return the text, or nothing for binary data."""
     try:
+        if data.startswith(_UTF8_OPENINGS):
+            with suppress(UnicodeError):
+                return data.decode()
         return read_user_text(data, lenient=True)
     except UnicodeError:
         return ""

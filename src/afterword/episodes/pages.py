@@ -69,14 +69,18 @@ class EpisodePages:
         self._next_round_at = 0.0
         self.has_more = False
 
-    def work(self, *, at_once: bool = False) -> bool:
-        """Write the pages that are due for one time slice, or with `at_once` all. Return whether more are due."""
-        if not at_once and time.monotonic() < self._next_round_at:
+    def work(self, *, at_once: bool = False, without_rest: bool = False) -> bool:
+        """Write the pages that are due for one time slice, or with `at_once` all. Return whether more are due.
+
+        With `without_rest`, the rest after the last round is cut short.
+        """
+        if not (at_once or without_rest) and time.monotonic() < self._next_round_at:
             return False
         with self._lock:
             head = self._system.unrestricted.head()
             if head == self._finished_at and not at_once:
                 return False
+            self.has_more |= without_rest
             started = time.thread_time()
             deadline = float("inf") if at_once else time.monotonic() + _SLICE_SECONDS
             is_finished = self._update_all(deadline, at_once=at_once)

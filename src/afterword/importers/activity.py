@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from afterword.model.event import now
+
 if TYPE_CHECKING:
     from afterword.importers.read_ahead import ReadAhead
 
@@ -20,29 +22,39 @@ class ImportActivity:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._running = 0
-        self._last_ended = -math.inf
+        self._is_complete = False
+        self._expects_more_until = -math.inf
         self._read_ahead: ReadAhead | None = None
         self._read_ahead_lock = threading.Lock()
         # The running import has stored all its events from before this time. None if that is not known.
         self.complete_before: datetime | None = None
+        # When an import last stored anything, at the latest.
+        self.ended_at: datetime | None = None
 
     @contextmanager
     def track(self) -> Iterator[None]:
         """Count one import as running."""
         with self._lock:
             self._running += 1
+            self._is_complete = False
         try:
             yield
         finally:
             with self._lock:
                 self._running -= 1
-                self._last_ended = time.monotonic()
+                self.ended_at = now()
+                self._expects_more_until = time.monotonic() + (0 if self._is_complete else _SECONDS_BETWEEN_FILES)
+
+    def complete(self) -> None:
+        """Note that no file follows those of the request that is running."""
+        with self._lock:
+            self._is_complete = True
 
     @property
     def is_importing(self) -> bool:
         """Return whether an import is running, or ended so recently that the next file may follow."""
         with self._lock:
-            return self._running > 0 or time.monotonic() - self._last_ended < _SECONDS_BETWEEN_FILES
+            return self._running > 0 or time.monotonic() < self._expects_more_until
 
     @contextmanager
     def reading_ahead(self) -> Iterator["ReadAhead"]:

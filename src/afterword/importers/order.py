@@ -14,6 +14,7 @@ from typing import NamedTuple
 from afterword.agents.compressed_files import open_decompressed, uncompressed_name
 from afterword.agents.payload import MAX_LINE_BYTES, Payload
 from afterword.capture.delivery import is_folder_name
+from afterword.importers.transcript_search import named_as_transcripts
 from afterword.model.errors import Invalid
 from afterword.text.lazy_regex import lazy_regex
 
@@ -64,18 +65,19 @@ def in_import_order(paths: Sequence[Path], current_roots: Sequence[str]) -> list
     rest = sorted((session for session in starts if session not in newest), key=starts.__getitem__)
 
     ordered = [OrderedFile(path, None) for session in newest for path in files_by_session[session]]
-    others = [OrderedFile(path, None) for path, opening in openings.items() if not opening.session]
-    ordered += [each for each in others if not _must_follow_transcripts(each.path)]
-    last = [each for each in others if _must_follow_transcripts(each.path)]
+    others = [path for path, opening in openings.items() if not opening.session]
+    last = _following_transcripts(others)
+    ordered += [OrderedFile(path, None) for path in others if path not in last]
     for session in rest:
         start = None if last or starts[session] == _UNKNOWN else starts[session]
         ordered += [OrderedFile(path, start) for path in files_by_session[session]]
-    return ordered + last
+    return ordered + [OrderedFile(path, None) for path in others if path in last]
 
 
-def _must_follow_transcripts(path: Path) -> bool:
-    """Return whether a file may be a subagent's or another tool's, which has less of a session than its transcript."""
-    return path.name.startswith("agent-") or not uncompressed_name(path).endswith(".jsonl")
+def _following_transcripts(paths: Sequence[Path]) -> set[Path]:
+    """Return those that may be a subagent's or another tool's, which have less of a session than its transcript."""
+    not_jsonl = {path for path in paths if not uncompressed_name(path).endswith(".jsonl")}
+    return (not_jsonl - named_as_transcripts(not_jsonl)) | {path for path in paths if path.name.startswith("agent-")}
 
 
 def _folders_within(roots: Sequence[str], openings: Iterable[_Opening]) -> set[str]:

@@ -36,8 +36,8 @@ def worker_count() -> int:
 class ProcessPool:
     """Worker processes, started as they are needed. Arguments and results go through pipes, and never to a file."""
 
-    def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(worker_count(), thread_name_prefix="import")
+    def __init__(self, size: int) -> None:
+        self._threads = ThreadPoolExecutor(size, thread_name_prefix="import")
         self._lock = threading.Lock()
         self._idle: list[subprocess.Popen[bytes]] = []
         self._started: list[subprocess.Popen[bytes]] = []

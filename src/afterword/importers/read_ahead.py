@@ -109,5 +109,5 @@ class ReadAhead:
 
     def _started_pool(self) -> ProcessPool:
         if self._pool is None:
-            self._pool = ProcessPool()
+            self._pool = ProcessPool(worker_count())
         return self._pool

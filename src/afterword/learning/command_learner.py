@@ -1,6 +1,5 @@
 """Turns the commands that agents ran into lessons, workflows and the project's profile, and retires those that end."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -8,6 +7,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from afterword.learning import habits
+from afterword.learning.analysis import MAX_LESSONS
 from afterword.learning.commands import has_worked, typed_command
 from afterword.learning.disproof import disproving_event, replaces_command
 from afterword.learning.failures import have_same_error
@@ -24,7 +24,6 @@ from afterword.store.protocol import ScopedStore
 from afterword.text.strings import code
 
 RECENT_SESSIONS = 30
-MAX_LESSONS = 10
 # How many of a project's lessons or workflows, newest first, are compared with what happens.
 _MAX_KNOWN = 200
 
@@ -36,13 +35,13 @@ class CommandLearner:
         self._store, self._writer, self._actor = store, writer, actor
         self._learned = LearnedMemories(store, writer, actor)
 
-    def from_session(self, session: Session, events: Sequence[Event]) -> None:
+    def from_session(self, session: Session, events: Sequence[Event], lessons: Sequence[Lesson]) -> None:
         """Retire the lessons that a session disproves, and store those that it holds."""
         commands = [event for event in events if event.action is Action.COMMAND]
         if not commands:
             return
         self._retire_disproved(session.project, commands)
-        for lesson in itertools.islice(find_lessons(events), MAX_LESSONS):
+        for lesson in lessons:
             self._learn_lesson(replace(_lesson_memory(lesson), role=session.role), lesson)
         self._credit_lessons(session.project, commands)
 

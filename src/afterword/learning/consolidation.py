@@ -2,8 +2,9 @@
 
 import logging
 import time
-from datetime import datetime
+from collections.abc import Callable, Iterable
 
+from afterword.learning.analysis import Analysis
 from afterword.learning.learner import Learner
 from afterword.model.errors import Unavailable
 from afterword.model.event import now
@@ -11,7 +12,7 @@ from afterword.model.memory import SERVER
 from afterword.model.session import Consolidation, Session
 from afterword.sessions.pages import write_page
 from afterword.sessions.turn_logs import TurnLogs
-from afterword.store.protocol import SystemStore
+from afterword.store.protocol import StoredTurnLog, SystemStore
 from afterword.support.foreground import FOREGROUND
 
 # After this long, one job lets the others run.
@@ -28,50 +29,51 @@ def consolidate(system: SystemStore, logs: TurnLogs, learner: Learner, *, at_onc
     """
     deadline = time.monotonic() + SLICE_SECONDS
     due = [session for session in system.unconsolidated() if at_once or session.is_page_due(now())]
-    due = _without_locked_projects(system, due)
+    due = without_locked_projects(system, due)
     due.sort(key=lambda session: session.last_active)
-    latest = {(session.project, session.owner): session.id for session in due}
-    _consolidate_each(system, logs, learner, due, latest, deadline)
+    latest = latest_sessions(due)
+    for session in due:
+        if time.monotonic() >= deadline:
+            break
+        consolidate_session(system, logs, learner, session, with_its_project=(session.project, session.id) in latest)
     return _derive_turns(system, logs, deadline)
 
 
-def consolidate_before(system: SystemStore, logs: TurnLogs, learner: Learner, before: datetime) -> bool:
-    """Consolidate the sessions that ended before a time, while an import adds later ones. Return whether more are due.
-
-    Each project's latest session is left to `consolidate`, which learns from the whole project along with it.
-    """
-    deadline = time.monotonic() + SLICE_SECONDS
-    waiting = sorted(system.unconsolidated(), key=lambda session: session.last_active)
-    latest = {(session.project, session.owner): session.id for session in waiting}
-    due = [each for each in waiting if each.last_active < before and latest[each.project, each.owner] != each.id]
-    _consolidate_each(system, logs, learner, _without_locked_projects(system, due), latest, deadline)
-    return time.monotonic() >= deadline
+def latest_sessions(oldest_first: Iterable[Session]) -> set[tuple[str, str]]:
+    """Return the project and the id of each owner's last session in each project."""
+    return set({(each.project, each.owner): (each.project, each.id) for each in oldest_first}.values())
 
 
-def _consolidate_each(
+def consolidate_session(
     system: SystemStore,
     logs: TurnLogs,
     learner: Learner,
-    sessions: list[Session],
-    latest: dict[tuple[str, str], str],
-    deadline: float,
+    session: Session,
+    *,
+    with_its_project: bool,
+    prepared: Callable[[str, Session], tuple[StoredTurnLog, Analysis] | None] | None = None,
 ) -> None:
-    """Learn from each session and write its page. `latest` has the last session of each project and owner."""
+    """Learn from a session and write its page.
+
+    `prepared` takes the index's generation and the session, and returns what has been derived from it already.
+    """
     store = system.unrestricted
-    for session in sessions:
-        if time.monotonic() >= deadline:
-            break
-        FOREGROUND.give_way()
-        try:
-            session = logs.refresh(session)
-            # Before the page, whose record says that the session is done with.
-            _learn(learner, session, with_its_project=latest[session.project, session.owner] == session.id)
+    FOREGROUND.give_way()
+    try:
+        session = logs.refresh(session)
+        generation = system.generation()
+        derived, analysis = (prepared and prepared(generation, session)) or (None, None)
+        # Before the page, whose record says that the session is done with.
+        _learn(learner, session, analysis, with_its_project=with_its_project)
+        if derived and system.generation() == generation:
+            write_page(store, session, logs.save_derived(derived, generation))
+        else:
             write_page(store, session, logs.save(session))
-        except Unavailable:
-            raise
-        except Exception:  # One session must not hold up the rest. Its events stay, and its next one tries again.
-            log.exception("No page could be written for session %s", session.id)
-            store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
+    except Unavailable:
+        raise
+    except Exception:  # One session must not hold up the rest. Its events stay, and its next one tries again.
+        log.exception("No page could be written for session %s", session.id)
+        store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
 
 
 def _derive_turns(system: SystemStore, logs: TurnLogs, deadline: float) -> bool:
@@ -99,16 +101,16 @@ def _underived_outside_locked_projects(system: SystemStore) -> list[Session]:
         locked |= newly_locked
 
 
-def _without_locked_projects(system: SystemStore, sessions: list[Session]) -> list[Session]:
+def without_locked_projects(system: SystemStore, sessions: list[Session]) -> list[Session]:
     """Return the sessions that can be written now. Waiting for one project would hold up all others' pages."""
     locked = set(filter(system.is_locked, {session.project for session in sessions}))
     return [session for session in sessions if session.project not in locked]
 
 
-def _learn(learner: Learner, session: Session, *, with_its_project: bool) -> None:
+def _learn(learner: Learner, session: Session, analysis: Analysis | None, *, with_its_project: bool) -> None:
     """Learn from a session, and log any fault. A fault in a rule must not cost the session its page."""
     try:
-        learner.from_session(session)
+        learner.from_session(session, analysis)
         if with_its_project:
             learner.from_project(session.project, session.owner)
     except Unavailable:

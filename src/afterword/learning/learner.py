@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from afterword.agents import AGENTS
 from afterword.learning import habits
+from afterword.learning.analysis import Analysis, analyse
 from afterword.learning.command_learner import RECENT_SESSIONS, CommandLearner
 from afterword.learning.repeated_requests import requests_in
 from afterword.learning.rule_learner import RuleLearner
@@ -35,15 +36,17 @@ class Learner:
             lambda project, session, _events, _build: requests_in(system.unrestricted.events(project, session))
         )
 
-    def from_session(self, session: Session) -> None:
-        """Store the rules, proposals and lessons that a session holds."""
+    def from_session(self, session: Session, analysis: Analysis | None = None) -> None:
+        """Store the rules, proposals and lessons that a session holds. `analysis` is of the events that it counts."""
         store, writer, actor = self._for_user(session.owner)
         if _is_forgotten(store, session):
             return
         events = store.events(session.project, session.id)
+        if analysis is None or len(events) != session.events:
+            analysis = analyse(events)
         if _has_one_speaker(session):
-            RuleLearner(store, writer, actor, session.project).from_session(events)
-        CommandLearner(store, writer, actor).from_session(session, events)
+            RuleLearner(store, writer, actor, session.project).from_session(events, analysis.messages)
+        CommandLearner(store, writer, actor).from_session(session, events, analysis.lessons)
 
     def from_project(self, project: str, owner: str, *, at_once: bool = False) -> None:
         """Store the workflows, the profile and the repeated requests of a user's recent sessions in a project."""

@@ -53,9 +53,8 @@ class Proposals:
     def _archived(self) -> list[Memory]:
         return self._own(Status.ARCHIVED)
 
-    def consider(self, message: Message, events: Sequence[Event]) -> None:
+    def consider(self, message: Message, passages: Sequence[signs.Passage], events: Sequence[Event]) -> None:
         """Put in force the proposal that a message repeats, or else propose what may be a rule in it."""
-        passages = list(signs.passages_of(message))
         for passage in passages:
             if (repeated := self._repeated_by(passage, message.event)) and not is_echo(passage.text, message, events):
                 self._accept(repeated, message.event)

@@ -4,22 +4,21 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from afterword.learning.instructions import Instruction, find_instructions
+from afterword.learning.analysis import AnalysedMessage
+from afterword.learning.instructions import Instruction
 from afterword.learning.learned_memories import LearnedMemories, new_memory
-from afterword.learning.messages import Message, is_echo, messages_in
 from afterword.learning.proposals import Proposals
 from afterword.learning.repeated_requests import MIN_SESSIONS, Request, repeated
-from afterword.learning.retractions import Retraction, find_retractions, retracted_by, reverses
+from afterword.learning.retractions import Retraction, retracted_by, reverses
 from afterword.learning.withdrawal import instruction_identity, withdraw_memories
 from afterword.memories.folders import folders_said_in
 from afterword.memories.writer import MemoryWriter
 from afterword.model import conflict, lookup_keys, proposal
-from afterword.model.event import Event, Kind, now
+from afterword.model.event import Event, now
 from afterword.model.memory import Actor, Memory, MemoryType, Origin, Scope, Source
 from afterword.model.statement import statement
 from afterword.projects.teams import personal_id
 from afterword.store.protocol import ScopedStore
-from afterword.text.dangerous_commands import is_dangerous_advice
 
 
 class RuleLearner:
@@ -30,20 +29,17 @@ class RuleLearner:
         self._learned = LearnedMemories(store, writer, actor)
         self._proposals = Proposals(store, writer, actor, project)
 
-    def from_session(self, events: Sequence[Event]) -> None:
+    def from_session(self, events: Sequence[Event], messages: Sequence[AnalysedMessage]) -> None:
         """Learn from each of the person's messages, in order."""
-        messages = [(message, plainly_stated(message, events)) for message in messages_in(events)]
-        restated = {instruction_identity(each.text) for _, stated in messages for each in stated}
+        restated = {instruction_identity(each.text) for message in messages for each in message.stated}
         withdraw_memories(self._store, self._actor, events, restated)
         last_prompt = ""
-        for message, stated in messages:
-            retractions = list(find_retractions(message.text)) if message.event.kind is Kind.PROMPT else []
+        for message, stated, retractions, passages in messages:
             for retraction in retractions:
                 self._retract(retraction, message.event, last_prompt)
             for instruction in stated:
                 self._learn(message.event, instruction)
-            if not stated and not retractions:
-                self._proposals.consider(message, events)
+            self._proposals.consider(message, passages, events)
             last_prompt = message.event.id
         if messages:
             self._proposals.close_saved(events[0].session)
@@ -116,12 +112,3 @@ class RuleLearner:
         here = folders_said_in(self._store, new)
         # What holds in one folder alone ends only what was said of that folder.
         return [old for old in opposed if not here or folders_said_in(self._store, old) == here]
-
-
-def plainly_stated(message: Message, events: Sequence[Event]) -> list[Instruction]:
-    """Return the instructions in a prompt, less those that were pasted back from a tool or advise a dangerous command.
-
-    An answer, or a reason for declining a call, has none: it may be meant for that one case.
-    """
-    found = find_instructions(message.text) if message.event.kind is Kind.PROMPT else []
-    return [each for each in found if not is_echo(each.text, message, events) and not is_dangerous_advice(each.text)]

@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from afterword.importers.page_job import ImportPageJob
 from afterword.learning.command_recheck import CommandRecheck
-from afterword.learning.consolidation import SLICE_SECONDS, consolidate, consolidate_before
+from afterword.learning.consolidation import SLICE_SECONDS, consolidate
 from afterword.server.heap import Heap
 from afterword.server.services import Services
 from afterword.server.stopping import Stopping
@@ -27,20 +28,24 @@ def build_workers(services: Services, stopping: Stopping, heap: Heap, wait_for_s
     """Return the workers, not yet started. Upkeep begins once `wait_for_start` returns."""
     system, learner, schedule, llm_jobs = services.system, services.learner, services.schedule, services.llm_jobs
     episode_pages = services.episode_pages
+    import_pages = ImportPageJob(system, services.imports, services.turn_logs, learner, episode_pages)
 
     def if_leader(name: str, job: Job) -> Job:
         """Wrap a job so that it runs only on the server that leads that work."""
         return lambda: system.leads(name) and job()
 
     def consolidate_sessions() -> bool:
-        if not services.imports.is_importing:
-            return consolidate(system, services.turn_logs, learner)
-        before = services.imports.complete_before
-        return before is not None and consolidate_before(system, services.turn_logs, learner, before)
+        """Consolidate sessions, on the server that leads that work."""
+        is_leader = system.leads("consolidation")
+        if stopping.is_requested() or not is_leader:
+            import_pages.give_up()
+        elif import_pages.is_active:
+            return import_pages.work()
+        return is_leader and not import_pages.is_active and consolidate(system, services.turn_logs, learner)
 
     def save_corpora() -> bool:
         deadline = time.monotonic() + _CORPUS_SLICE_SECONDS
-        while not stopping.is_requested() and system.save_corpora(only_if_urgent=services.imports.is_importing):
+        while not stopping.is_requested() and system.save_corpora(only_if_urgent=import_pages.is_active):
             if time.monotonic() > deadline:
                 return True
         return False
@@ -50,12 +55,12 @@ def build_workers(services: Services, stopping: Stopping, heap: Heap, wait_for_s
         stopping.request_if_orphaned,
         lambda: services.hooks.drain_unlocked(SLICE_SECONDS),
         lambda: services.imports.end_workers(even_if_importing=stopping.is_requested()),
-        if_leader("consolidation", consolidate_sessions),
-        if_leader("consolidation", lambda: not services.imports.is_importing and episode_pages.work()),
+        consolidate_sessions,
+        if_leader("consolidation", lambda: not import_pages.is_active and episode_pages.work()),
         if_leader("consolidation", CommandRecheck(system, learner).work),
         services.native_memory.work,
         services.reads.commit_repeats,
-        system.maintain,
+        import_pages.maintain_store,
         heap.trim,
         around_rounds=system.without_long_waits,
     )

@@ -3,12 +3,13 @@
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from weakref import WeakValueDictionary
 
 import msgspec
 
 from afterword.model.errors import Unavailable
+from afterword.model.event import Event
 from afterword.model.session import Session
 from afterword.sessions.segments import SessionSegments, segments_of
 from afterword.sessions.turn_log import TurnLog
@@ -21,6 +22,17 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode_log = msgspec.msgpack.Decoder(TurnLog).decode
 decode_segments = msgspec.msgpack.Decoder(SessionSegments).decode
 logger = logging.getLogger(__name__)
+
+
+def derive_whole(session: Session, events: Sequence[Event]) -> StoredTurnLog:
+    """Return the log and the segments of all of a session's events. It takes no store, so a worker can do it."""
+    log = TurnLog()
+    log.extend(events)
+    return _as_stored(session, log, segments_of(session, log))
+
+
+def _as_stored(session: Session, log: TurnLog, segments: SessionSegments) -> StoredTurnLog:
+    return StoredTurnLog(session.project, session.id, log.events, _encode(segments), _encode(log))
 
 
 class TurnLogs:
@@ -73,9 +85,13 @@ class TurnLogs:
         except Exception:
             logger.exception("No turns could be derived for session %s", session.id)
             log, segments = TurnLog(events=session.events), SessionSegments()
-        stored = StoredTurnLog(session.project, session.id, log.events, _encode(segments), _encode(log))
-        self._system.save_turn_log(stored, generation)
+        self._system.save_turn_log(_as_stored(session, log, segments), generation)
         return log
+
+    def save_derived(self, stored: StoredTurnLog, generation: str) -> TurnLog:
+        """Store what `derive_whole` made of the events that this generation of the index has, and return the log."""
+        self._system.save_turn_log(stored, generation)
+        return _decode_log(stored.data)
 
     def _derive(self, session: Session, encoded: bytes | None) -> TurnLog:
         """Return a new log: the encoded one with the events since or, if those do not simply follow it, one of all."""

@@ -17,7 +17,6 @@ from afterword.importers.file_search import why_unreadable
 from afterword.importers.ops.import_ import ImportOptions, begin_import, earlier_import, import_filter, import_path
 from afterword.importers.read_ahead import MAX_BYTES, ReadAhead
 from afterword.model.errors import AfterwordError, Invalid
-from afterword.model.event import now
 from afterword.sharing.relay import Relay
 from afterword.store.protocol import SystemStore
 
@@ -102,7 +101,7 @@ def import_files(
                 break
         if len(outcomes) == len(paths) and not request.has_more:
             ahead.close()
-            imports.complete_before = now()
+            imports.complete()
     return ImportedFiles(outcomes)
 
 

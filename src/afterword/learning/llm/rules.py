@@ -6,13 +6,13 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from afterword.agents import AGENTS
+from afterword.learning.analysis import plainly_stated
 from afterword.learning.instructions import MAX_INSTRUCTION_CHARS
 from afterword.learning.llm.client import BudgetedLlm, LlmTask, SourceText
 from afterword.learning.llm.sources import EpisodeTurn, split_into_parts
 from afterword.learning.messages import Message, describe_answered, is_echo, messages_in
 from afterword.learning.proposals import Proposals
 from afterword.learning.retractions import find_retractions
-from afterword.learning.rule_learner import plainly_stated
 from afterword.learning.signs import MAX_MESSAGE_CHARS
 from afterword.model.event import Event
 from afterword.model.memory import MemoryType

@@ -183,7 +183,7 @@ class Wiki:
             if is_due:
                 self._folder.save_hashes()
             # A round costs more the larger the wiki is, and must leave most of the time to hooks.
-            self._next_round_at = time.monotonic() + min(4 * (time.monotonic() - started), 10)
+            self._next_round_at = 0.0 if force else time.monotonic() + min(4 * (time.monotonic() - started), 10)
             self._rescan_at = time.monotonic() + (_RETRY_SECONDS if self._failure else RESCAN_SECONDS)
 
     def take_in_edits(self) -> None:
