@@ -7,7 +7,6 @@ from msgspec import Meta
 from afterword.api.context import Context
 from afterword.api.fields import ContextText, ProjectName, QueryText
 from afterword.api.operation import Need, Request, operation
-from afterword.brief.builder import personal_items
 from afterword.brief.contributors import builder_for
 from afterword.brief.recipient import Recipient
 from afterword.embeddings.service import EmbeddingService
@@ -47,8 +46,7 @@ def recall_context(
 ) -> ContextText:
     """Build text for a system prompt: what bears on the query or, without one, the brief. It claims nothing."""
     text = ""
-    settings = context.settings
-    budget = request.budget or settings.brief_tokens
+    budget = request.budget or context.settings.brief_tokens
     if project := project_to_read(context, request.project):
         root = checkout_root(context, project.id)
         folder = context.folder.removeprefix(f"{root}/") if root and context.folder.startswith(f"{root}/") else ""
@@ -62,7 +60,7 @@ def recall_context(
             sent_handoff = sent_handoffs.offered_to(context.store, project.id, "", now())
             text = builder.brief(handoff, sent_handoff, branch=location.branch, budget_tokens=budget).text
     elif not request.query.strip():
-        text = pack(personal_items(context.store, settings, "", now(), Recipient()), budget * BYTES_PER_TOKEN).text
+        text = pack(builder_for(context, embedding, "", "").personal_items(), budget * BYTES_PER_TOKEN).text
     return ContextText(text, estimate_tokens(text))
 
 

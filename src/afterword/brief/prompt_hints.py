@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from afterword import agents
-from afterword.brief.builder import MAX_TOPIC_CHARS, BriefBuilder
+from afterword.brief.builder import BriefBuilder
 from afterword.brief.finding_matches import findings_for
 from afterword.brief.memory_matches import memories_for_prompt
 from afterword.brief.quotes import Quoter
 from afterword.brief.rendered import RenderedContext, memory_source, render_items
+from afterword.brief.selection import MAX_TOPIC_CHARS
 from afterword.brief.topics import Topic, topic_of, topic_so_far
 from afterword.model.event import Event
 from afterword.model.memory import Memory
@@ -87,7 +88,7 @@ def _memory_items(builder: BriefBuilder, topic: Topic, vector: Vector | None, sh
     found = memories_for_prompt(
         builder.store, builder.project, topic.text, vector, limit=builder.settings.hints, shown=shown, at=builder.at
     )
-    found = builder.new_to_recipient(found)
+    found = builder.selector.new_to_recipient(found)
     why = f"It matches {topic.name}, by {'words and meaning together' if vector else 'its words'}."
 
     def item(memory: Memory, line: str) -> Item:

@@ -40,8 +40,10 @@ def hints_for_tool_call(builder: BriefBuilder, quoter: Quoter, call: Event) -> R
 
 def _lesson_hints(builder: BriefBuilder, failed: Event) -> RenderedContext:
     """Return the lessons for a failure. They are given each time, so they are not recorded as shown."""
-    lessons = [each for each in _lessons_for(builder.store, failed, builder.at) if each.id not in builder.dismissed]
-    found = builder.by_strength(lessons)[:_MAX_LESSONS]
+    lessons = [
+        each for each in _lessons_for(builder.store, failed, builder.at) if each.id not in builder.selector.dismissed
+    ]
+    found = builder.selector.by_strength(lessons)[:_MAX_LESSONS]
     items = []
     for lesson, line in zip(found, builder.lines(found), strict=True):
         why = (
@@ -77,7 +79,7 @@ def _file_hints(builder: BriefBuilder, quoter: Quoter, call: Event) -> RenderedC
             continue
         heading = f"About {code(path)}"
         learned = file_history.memories_about(builder.store, builder.project, path, builder.tree, builder.at)
-        learned = builder.new_to_recipient(memory for memory in learned if memory.id not in shown)[
+        learned = builder.selector.new_to_recipient(memory for memory in learned if memory.id not in shown)[
             : builder.settings.hints
         ]
         lines = zip(learned, builder.lines(learned), strict=True)
@@ -103,7 +105,7 @@ def _last_change(builder: BriefBuilder, quoter: Quoter, heading: str, path: str)
     if change is None or change.session.id == reader.continues:
         return []
     found = _quoted(builder, quoter, heading, lambda: finding_on_file(quoter, change.session.id, path), _FILE_BYTES)
-    if found or not change.title or change.session.page_id in builder.dismissed:
+    if found or not change.title or change.session.page_id in builder.selector.dismissed:
         return found
     commit = f", commit {clip(change.commit, 80)}" if change.commit else ""
     page = change.session.page_id
