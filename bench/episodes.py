@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from harness import BARE, known_words, own_cpu_seconds, percentile, scratch, table
 
-CALLS_PER_TURN = 100
+CALLS_PER_TURN, STARTS = 100, 15
 
 
 def write_transcript(place, session, calls, start, words):
@@ -47,6 +47,19 @@ def start_session(place, session):
     return seconds
 
 
+def time_starts(place, name, busy_session=""):
+    """Return the ratio of a start to a bare interpreter. A `busy_session` gets a prompt before each."""
+    starts, bare = [], []
+    for number in range(STARTS):
+        if busy_session:
+            payload = {"session_id": busy_session, "cwd": str(place.repo), "prompt": f"What is {number} squared?"}
+            place.timed([place.home.hook_launcher, "claude-code", "UserPromptSubmit"], payload)
+        bare.append(place.timed(BARE, {})[0])
+        starts.append(start_session(place, f"{name}{number}"))
+        time.sleep(0.1)
+    return percentile(starts, 50) / percentile(bare, 50)
+
+
 def measure(sessions, calls, words):
     """Return the server's CPU seconds from the import to the successor's brief, and the ratios of later starts."""
     with scratch(embedding="none") as place:
@@ -61,12 +74,7 @@ def measure(sessions, calls, words):
         place.settle()
         pages = place.rest("POST", "/v1/memories/list", project=place.repo.name, type="session")["memories"]
         assert pages, "The session got no page."
-        starts, bare = [], []
-        for number in range(30):
-            bare.append(place.timed(BARE, {})[0])
-            starts.append(start_session(place, f"later{number}"))
-            time.sleep(0.1)
-        return [cpu, first * 1000, percentile(starts, 50) / percentile(bare, 50)]
+        return [cpu, first * 1000, time_starts(place, "later"), time_starts(place, "beside", busy_session="busy")]
 
 
 def measure_hints(sessions, words):
@@ -117,7 +125,10 @@ def main():
         return
     shapes = [(1, options.calls // 10), (1, options.calls), (options.sessions // 10, 10), (options.sessions, 10)]
     rows = [[f"{sessions:,} of {calls:,}", *measure(sessions, calls, words)] for sessions, calls in shapes]
-    table(["Sessions, and their calls", "Server CPU s", "First start ms", "Later starts ÷ bare"], rows)
+    table(
+        ["Sessions, and their calls", "Server CPU s", "First start ms", "Later starts ÷ bare", "Beside a busy session"],
+        rows,
+    )
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from afterword.model.access import User, UserRole
 from afterword.model.errors import Conflict
 from afterword.model.event import now
 from afterword.model.memory import PERSON
+from afterword.model.session import Claim, Offer
 from afterword.projects.ops import projects
 
 from tests.helpers.exports import everything
@@ -130,3 +131,31 @@ def test_any_text_is_a_name_a_key_and_a_path(inside, odd):
     assert inside.store.memory(odd) is None and inside.store.counts().events == 2
     assert inside.search(f"walrus {odd}", project=odd)[0].id == memory.id
     assert len(inside.store.file_events(inside.store.project("shop").id, path, 5)) == 1
+
+
+def test_events_that_are_read_from_a_sessions_end_are_those_at_the_same_positions(inside, monkeypatch):
+    monkeypatch.setattr("afterword.store.sql.reader._MAX_EVENTS_SKIPPED", 0)
+    inside.session("one").leave_a_task().leave_a_task("And the walrus")
+    inside.session("one", ago=timedelta(minutes=1)).prompt("This came in late")
+    events = inside.events("one")
+
+    for offset in range(len(events) + 2):
+        for limit in (0, 2, 2**62):
+            found = inside.store.events(events[0].project, "one", offset=offset, limit=limit)
+            assert found == events[offset : offset + limit]
+
+
+def test_the_stamp_of_sessions_follows_their_events_and_claims_but_no_mere_start(inside):
+    inside.session("two").prompt("Paint the fence")
+    inside.session("one").leave_a_task()
+    [project] = (each.id for each in inside.store.projects())
+    first = inside.store.sessions_stamp(project)
+
+    inside.session("three").start()
+    assert inside.store.sessions_stamp(project) == first
+
+    inside.session("one").edit("export.py")
+    second = inside.store.sessions_stamp(project)
+    offer = Offer("one", len(inside.store.session(project, "one").takers), inside.events("one")[1].id)
+    inside.store.commit([Claim(project, "two", offer)], PERSON)
+    assert first != second != inside.store.sessions_stamp(project)

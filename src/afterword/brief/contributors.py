@@ -10,7 +10,7 @@ from afterword.brief.claims import HandoffClaims
 from afterword.brief.prompt_hints import hints_for_prompt, hints_for_subagent, prepare_hints
 from afterword.brief.quotes import Quoter
 from afterword.brief.recipient import Recipient
-from afterword.brief.rendered import notice
+from afterword.brief.rendered import RenderedContext, notice
 from afterword.brief.reply import RecordedCall, bytes_left
 from afterword.brief.tool_hints import hints_for_tool_call
 from afterword.embeddings.service import EmbeddingService
@@ -33,6 +33,7 @@ from afterword.text.packing import BYTES_PER_TOKEN, estimate_tokens
 
 # How long a search may take, well inside the time for which the hook waits.
 _START_TIMEOUT_SECONDS, _PROMPT_TIMEOUT_SECONDS = 2.0, 0.5
+_MAX_FINDINGS_COMPARED = 1000
 
 
 def builder_for(
@@ -111,7 +112,7 @@ class SessionBrief:
         tokens = _brief_tokens(context, budget_bytes)
         brief = builder.brief(handoff, sent, branch=call.checkout.branch, budget_tokens=tokens, reader=session.id)
         shown = (*brief.shown, ShownKind.SENT_HANDOFF.mark(sent.id)) if sent else brief.shown
-        shown = (*shown, *_quoted_in(brief.text, handoff)) if handoff else shown
+        shown = (*shown, *_quoted_in(brief, handoff)) if handoff else shown
         offer = handoff.offer if handoff else None
         parts = _with_history_file(brief.parts, history_file, budget_bytes)
         text = text_of(parts)
@@ -169,16 +170,19 @@ def _brief_tokens(context: Context, budget_bytes: int) -> int:
     return min(context.settings.brief_tokens, budget_bytes // BYTES_PER_TOKEN)
 
 
-def _quoted_in(brief: str, handoff: Handoff) -> list[str]:
+def _quoted_in(brief: RenderedContext, handoff: Handoff) -> list[str]:
     """Return the entries for the handoff's findings and replies that the brief has in full."""
     summary = handoff.summary
-    texts = [(each.event, each.text) for each in summary.findings]
+    # An old finding that no part names could be there only as another's very words.
+    named = {part.id for part in brief.parts}
+    old = [each for each in summary.findings[:-_MAX_FINDINGS_COMPARED] if each.event in named]
+    texts = [(each.event, each.text) for each in (*old, *summary.findings[-_MAX_FINDINGS_COMPARED:])]
     texts += [(line.event, line.text) for line in handoff.conversation if line.speaker == AGENT]
     if summary.plan:
         texts += [(summary.plan.event, text) for text, _ in summary.plan.passages[:1]]
-    told = " ".join(brief.split())
-    # A long episode has thousands of findings. Their first whole words rule out nearly all.
-    words = set(brief.split())
+    told = " ".join(brief.text.split())
+    # Their first whole words rule out nearly all.
+    words = set(told.split())
     likely = ((event, text) for event, text in texts if words.issuperset(text.split(maxsplit=8)[1:-1]))
     events = dict.fromkeys(event for event, text in likely if " ".join(text.split()) in told)
     return list(map(ShownKind.IN_BRIEF.mark, events))

@@ -1,6 +1,7 @@
 """Chooses the episode that a new session is told of."""
 
 import os
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cache
@@ -43,8 +44,10 @@ def choose_episode(episodes: Sequence[Episode], location: Location, at: datetime
     has_own_work = is_feature_branch(location.branch) and any(e.latest.branch == location.branch for e in episodes)
     best, best_closeness = None, None
     # One that is dated far ahead had a wrong clock, and would hide all others until then.
-    episodes = sorted(episodes, key=lambda each: each.last_active > at + MAX_TIME_AHEAD)
-    for episode in [each for each in episodes if not each.is_slight] or episodes:
+    ahead = bisect(episodes, False, key=lambda each: each.last_active <= at + MAX_TIME_AHEAD)
+    episodes = [*episodes[ahead:], *episodes[:ahead]]
+    are_all_slight = all(each.is_slight for each in episodes)
+    for episode in (each for each in episodes if are_all_slight or not each.is_slight):
         closeness = _closeness(episode, location, (lambda: None) if has_own_work else branches)
         if all(closeness):
             return episode

@@ -68,6 +68,8 @@ class Episode:
 
     # In the order in which they began.
     segments: Sequence[Segment]
+    # As `latest_of` gives it.
+    latest: Segment
     # Oldest first.
     marks: Sequence[Mark]
     runs: Runs
@@ -75,13 +77,6 @@ class Episode:
     @property
     def id(self) -> str:
         return self.segments[0].turns[0]
-
-    @cached_property
-    def latest(self) -> Segment:
-        """The segment that was last active, unless that only asked about the work."""
-        if len(self.segments) == 1:
-            return self.segments[0]
-        return max(self.segments, key=lambda each: (has_substance(each), each.last_active))
 
     @property
     def started(self) -> datetime:
@@ -144,6 +139,13 @@ class Episode:
         if self.is_open:
             return self.latest.is_cut_off and not any(each.calls or len(each.turns) > 1 for each in self.segments)
         return sum(each.calls for each in self.segments) <= _MAX_CALLS_OF_A_LOOKUP
+
+
+def latest_of(segments: Sequence[Segment]) -> Segment:
+    """Return the segment that was last active, unless that only asked about the work."""
+    if len(segments) == 1:
+        return segments[0]
+    return max(segments, key=lambda each: (has_substance(each), each.last_active))
 
 
 def has_substance(segment: Segment) -> bool:

@@ -1,13 +1,15 @@
 """Groups a project's segments into episodes. The result depends on the segments alone, not on when they came."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
-from afterword.episodes.episode import Episode, Place, Runs
+from afterword.episodes.episode import Episode, Place, Runs, latest_of
 from afterword.episodes.linking import find_predecessor, is_unfinished
 from afterword.model.episode_status import EpisodeStatus
 from afterword.sessions.command_log import Failure, Pass
@@ -68,8 +70,13 @@ class Grouping:
             episode = self._place(segment, continues)
             self._placed.append(_Placed(segment, episode))
             self.links.append(Link(stamp, episode))
+        self.sessions = sessions.keys()
         # The last active first.
         self.episodes = _episodes(self._placed, sessions)
+
+    def active_since(self, time: datetime) -> list[Episode]:
+        """Return the episodes that were last active at or after a time, the last active first."""
+        return self.episodes[: bisect(self.episodes, False, key=lambda each: each.last_active < time)]
 
     def holding(self, turn: str) -> Episode | None:
         """Return the episode that has the turn."""
@@ -152,10 +159,10 @@ def _episodes(placed: Sequence[_Placed], sessions: Mapping[str, SessionEntry]) -
         if holder := next((each for each in in_marked[session] if mark.turn in each.segment.turns), None):
             marks[holder.episode].append(mark)
     runs = _runs(sessions)
-    episodes = [
-        Episode(own, sorted(marks[number], key=lambda mark: mark.time), runs) for number, own in segments.items()
-    ]
-    return sorted(episodes, key=lambda episode: episode.last_active, reverse=True)
+    for own_marks in marks.values():
+        own_marks.sort(key=lambda mark: mark.time)
+    episodes = [Episode(own, latest_of(own), marks.get(number, ()), runs) for number, own in segments.items()]
+    return sorted(episodes, key=attrgetter("latest.last_active"), reverse=True)
 
 
 def _runs(sessions: Mapping[str, SessionEntry]) -> Runs:

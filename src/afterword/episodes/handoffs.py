@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 
 from afterword.capture.outside_text import OutsideText
 from afterword.episodes.choice import Location, choose_episode, describe_choice, is_parallel_work
@@ -194,20 +194,21 @@ class Handoffs:
 
     def _recent(self, store: ScopedStore, project: str, grouping: Grouping, at: datetime, reader: str) -> list[Episode]:
         """Return the episodes that a brief may offer, the last active first, without those of the reader alone."""
-        oldest = at - self.lifetime
+        recent = grouping.active_since(at - self.lifetime)
         dismissed = dismissed_handoffs(store, project, grouping)
-        recent = takewhile(lambda each: each.last_active >= oldest, grouping.episodes)
+        if not dismissed and reader not in grouping.sessions:
+            return recent
         wanted = (each for each in recent if each.id not in dismissed)
         return [each for each in wanted if each.latest.session != reader or each.sessions != [reader]]
 
 
 def _others(recent: Sequence[Episode], episode: Episode) -> list[Episode]:
     """Return the other recent episodes that are worth a line: open ones, and then those last finished."""
-    others = [each for each in recent if each.id != episode.id]
-    still_open = (each for each in others if each.is_open and not each.is_slight)
-    just_begun = (each for each in others if each.is_open and each.is_slight)
-    finished = (each for each in others if not (each.is_open or each.is_slight or each.given_status))
-    return list(islice(chain(still_open, just_begun, finished), MAX_OTHER_EPISODES))
+    still_open = (each for each in recent if each.is_open and not each.is_slight)
+    just_begun = (each for each in recent if each.is_open and each.is_slight)
+    finished = (each for each in recent if not (each.is_open or each.is_slight or each.given_status))
+    others = (each for each in chain(still_open, just_begun, finished) if each.id != episode.id)
+    return list(islice(others, MAX_OTHER_EPISODES))
 
 
 def _answered_reply(store: ScopedStore, summary: Summary) -> str:

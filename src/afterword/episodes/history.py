@@ -207,9 +207,11 @@ def _conversation_items(lines: Sequence[Line], summary: Summary, limit_bytes: in
 
 def _in_reading_order(items: Sequence[Item], summary: Summary, findings: Sequence[Finding]) -> list[Item]:
     """Return the items with the plan and the findings after the user's words, each in its own order."""
-    chosen = set(findings)
+    chosen, events = set(findings), {each.event for each in findings}
+    # An id is quicker to look up than a finding, of which a long episode has thousands.
+    in_order = [each for each in summary.findings if each.event in events and each in chosen]
     texts = [f"> {text}" for text, _ in summary.plan.passages] if summary.plan else []
-    texts += map(render_finding, last_word_first([each for each in summary.findings if each in chosen]))
+    texts += map(render_finding, last_word_first(in_order))
     places = {text: place for place, text in enumerate(texts)}
     present = dict.fromkeys(item.heading for item in items)
     headings = list(dict.fromkeys([*(each for each in _FIRST_HEADINGS if each in present), *present]))

@@ -27,6 +27,8 @@ class _Cached:
 
     saved: SavedLinks
     lock: threading.Lock = field(default_factory=threading.Lock)
+    # The store's stamp of the sessions, and those that were forgotten.
+    stamp: tuple[object, set[str]] | None = None
     versions: set[SessionVersion] = field(default_factory=set)
     sessions: dict[str, SessionEntry] = field(default_factory=dict)
     grouping: Grouping = field(default_factory=lambda: Grouping({}))
@@ -48,6 +50,9 @@ class EpisodeIndex:
         cached = self._cached_for(store, project)
         with cached.lock:
             forgotten = store.forgotten_sessions(project, at)
+            stamp = store.sessions_stamp(project), forgotten
+            if stamp == cached.stamp:
+                return cached.grouping
             versions = {each for each in store.session_versions(project) if each.id not in forgotten}
             if versions != cached.versions:
                 sessions = {each.id: cached.sessions[each.id] for each in versions & cached.versions}
@@ -55,6 +60,7 @@ class EpisodeIndex:
                 cached.grouping = Grouping(sessions, cached.grouping.links or cached.saved.load())
                 cached.saved.update(cached.grouping.links)
                 cached.sessions, cached.versions = sessions, versions
+            cached.stamp = stamp
             return cached.grouping
 
     def last_grouped(self, store: ScopedStore, project: str) -> tuple[Grouping, Container[SessionVersion]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import repeat
 from typing import NamedTuple, TypeVar
 
 from afterword.model.event import Outcome, Progress, Step
@@ -144,11 +145,12 @@ def _add_changes(summary: Summary, turns: Sequence[Turn]) -> None:
         for path in sorted(changed.keys() & turn.reverted):
             del changed[path]
             summary.dead_ends.append(describe_revert(path))
-        changed |= dict.fromkeys(turn.changed)
+        changed.update(zip(turn.changed, repeat(None)))
         summary.last_edited = turn.changed[-1] if turn.changed else summary.last_edited
         summary.uncommitted = {} if turn.commits else summary.uncommitted
-        summary.uncommitted |= dict.fromkeys(turn.uncommitted, turn.started)
-        summary.removed = summary.removed.difference(turn.changed).union(turn.removed)
+        summary.uncommitted.update(zip(turn.uncommitted, repeat(turn.started)))
+        if summary.removed or turn.removed:
+            summary.removed = summary.removed.difference(turn.changed).union(turn.removed)
         summary.commits += turn.commits
         summary.dead_ends += [*turn.dead_ends, *(f"The user declined {call}" for call in turn.declined)]
     summary.changed = list(changed)
@@ -223,9 +225,11 @@ def _passing(works: Sequence[Work], last_edit: datetime | None, failures: Sequen
 
 def _drop_old_failures(summary: Summary, turns: Sequence[Turn]) -> None:
     """Drop each failure that the work has long left behind, with a commit or many edits, and more work."""
+    last_commit = max((commit.time for commit in summary.commits), default=None)
+    last_change = max((turn.started for turn in turns if turn.changed), default=None)
     for failure in list(summary.failing):
-        is_committed_over = any(commit.time > failure.time for commit in summary.commits)
-        has_gone_on = any(turn.changed and turn.started > failure.time for turn in turns)
+        is_committed_over = last_commit is not None and last_commit > failure.time
+        has_gone_on = last_change is not None and last_change > failure.time
         has_passed_on = failure.passes_since >= _PASSES_TO_LEAVE_A_FAILURE_BEHIND
         is_rewritten = has_gone_on and failure.passes_since and failure.edits_since >= _EDITS_TO_LEAVE_A_FAILURE_BEHIND
         if is_rewritten or (is_committed_over and (has_gone_on or has_passed_on)):
@@ -269,7 +273,8 @@ def _title(summary: Summary, turns: Sequence[Turn]) -> str:
     is_telling = is_telling and any(turn.terms for turn in turns if turn.prompt is opening)
     committed = next((commit.subject for commit in summary.commits), "")
     named = next((request_title(turn.prompt.text) for turn in turns if turn.terms), "")
-    files = f"Work on {', '.join(path.rpartition('/')[2] for path in summary.changed)}" if summary.changed else ""
+    names = [path.rpartition("/")[2] for path in summary.changed[:MAX_TITLE_CHARS]]
+    files = f"Work on {', '.join(names)}" if names else ""
     candidates = (planned, asked if is_telling else "", committed, named, files, asked, opening.text if opening else "")
     return clip(next(filter(None, candidates), ""), MAX_TITLE_CHARS)
 

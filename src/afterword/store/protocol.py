@@ -241,6 +241,9 @@ class ScopedStore(Protocol):
     def session_versions(self, project: str) -> list[SessionVersion]:
         """Return the version of each session that has a prompt, in no order."""
 
+    def sessions_stamp(self, project: str) -> object:
+        """Return a value that changes whenever `session_versions` does, within one generation of the index."""
+
     def forgotten_sessions(self, project: str, at: datetime) -> set[str]:
         """Return the ids of the sessions whose pages are no longer live."""
 

@@ -30,6 +30,7 @@ from afterword.store.sql.telling_rows import TellingQueries
 # A session that lacks its page or its turns.
 SESSION_IS_WAITING = "unconsolidated OR events != derived"
 _ID_HAS_PREFIX = "id >= :first AND id < :beyond"
+_MAX_EVENTS_SKIPPED = 1000
 
 
 class Reader:
@@ -127,9 +128,15 @@ class Reader:
         sql = f"SELECT id, events, continues FROM sessions WHERE project = :project AND prompted AND {self._own}"
         return [SessionVersion(*row) for row in self._rows(sql, project=project)]
 
+    def sessions_stamp(self, project: str) -> object:
+        sql = f"""SELECT count(*), sum(events), string_agg(continues, ' ') FROM sessions
+                  WHERE project = :project AND prompted AND {self._own}"""
+        return self._rows(sql, project=project)
+
     def forgotten_sessions(self, project: str, at: datetime) -> set[str]:
-        sql = f"""SELECT data FROM memories WHERE project = :project AND type = :type AND {self._visible}
-                  AND (NOT live OR expires <= :at)"""
+        sql = f"""SELECT data FROM memories INDEXED BY memories_ending
+                  WHERE project = :project AND type = :type AND {self._visible}
+                  AND (NOT live OR expires IS NOT NULL) AND (NOT live OR expires <= :at)"""
         rows = self._column(sql, project=project, type=MemoryType.SESSION, at=at.timestamp())
         pages = (decode_page(data).memory for data in rows)
         sessions = ((page, self.session(project, page.session or "")) for page in pages)
@@ -151,11 +158,25 @@ class Reader:
         return self._column(sql, project=project)
 
     def events(self, project: str, session: str, *, offset: int = 0, limit: int = 2**62) -> list[Event]:
-        sql = f"""SELECT data FROM events INDEXED BY events_in_session
-                  WHERE project = :project AND session = :session AND {self._own}
-                  ORDER BY time, number LIMIT :limit OFFSET :offset"""
-        rows = self._column(sql, project=project, session=session, limit=limit, offset=offset)
-        return [decode_event(data) for data in rows]
+        def read(direction: str, offset: int, limit: int) -> list[Event]:
+            sql = f"""SELECT data FROM events INDEXED BY events_in_session
+                      WHERE project = :project AND session = :session AND {self._own}
+                      ORDER BY time {direction}, number {direction} LIMIT :limit OFFSET :offset"""
+            rows = self._column(sql, project=project, session=session, limit=limit, offset=offset)
+            return [decode_event(data) for data in rows]
+
+        # Each event that is skipped costs time, and mostly it is a long session's end that is wanted.
+        count = self._count_events(project, session) if offset > _MAX_EVENTS_SKIPPED else 0
+        if offset < count < 2 * offset:
+            stop = min(offset + limit, count)
+            backwards = read("DESC", count - stop, stop - offset)
+            if self._count_events(project, session) == count:
+                return backwards[::-1]
+        return read("ASC", offset, limit)
+
+    def _count_events(self, project: str, session: str) -> int:
+        sql = "SELECT events FROM sessions WHERE id = :session AND project = :project"
+        return sum(count for (count,) in self._rows(sql, project=project, session=session))
 
     def events_between(self, project: str, session: str, start: datetime, end: datetime, *, limit: int) -> list[Event]:
         sql = f"""SELECT data FROM events INDEXED BY events_in_session

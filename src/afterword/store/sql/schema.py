@@ -3,7 +3,7 @@
 import re
 
 # Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
-VERSION = 17
+VERSION = 18
 
 _TABLES = """
 -- `build` tells this index from the one that it replaced, and `epoch` rises when passages change in place.
@@ -88,6 +88,8 @@ CREATE INDEX memories_by_age ON memories (project, curated, live, created, id);
 CREATE INDEX memories_by_type ON memories (project, type, live, created, id);
 CREATE INDEX memories_for_briefs ON memories (project, pinned, fresh, importance, created) WHERE live AND curated;
 CREATE INDEX memories_shared_pages ON memories (project, created, id) WHERE live AND NOT curated AND owner = '';
+CREATE INDEX memories_pinned ON memories (project, type, live, pinned) WHERE pinned = TRUE;
+CREATE INDEX memories_ending ON memories (project, type) WHERE NOT live OR expires IS NOT NULL;
 CREATE TABLE activity (
     memory TEXT PRIMARY KEY, touched FLOAT NOT NULL, reads BIGINT NOT NULL, repeats BIGINT NOT NULL,
     has_faded BOOLEAN NOT NULL
