@@ -76,8 +76,8 @@ def _is_from_observer(record: Payload) -> bool:
     """Return whether the record shows that its session is one of claude-mem's."""
     if record.text("cwd").endswith(OBSERVER_FOLDER):
         return True
-    prompt = record["message"].text("content") if record.text("type") == "user" else ""
-    return _is_headless(record) and prompt.lstrip().startswith(_OBSERVER_OPENINGS)
+    is_headless_prompt = record.text("type") == "user" and _is_headless(record)
+    return is_headless_prompt and record["message"].text("content").lstrip().startswith(_OBSERVER_OPENINGS)
 
 
 def _with_sender(prompt: RawEvent, record: Payload, *, is_first: bool = False) -> RawEvent:

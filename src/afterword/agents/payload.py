@@ -30,7 +30,8 @@ class Payload:
             return cls(None)
 
     def __getitem__(self, key: str) -> "Payload":
-        return Payload(self.value.get(key) if isinstance(self.value, dict) else None)
+        value = self.value.get(key) if isinstance(self.value, dict) else None
+        return _MISSING if value is None else Payload(value)
 
     def __iter__(self) -> Iterator["Payload"]:
         return map(Payload, self.value if isinstance(self.value, list) else ())
@@ -86,6 +87,10 @@ class Payload:
             return "[binary data]"
         parts = (self[key] for key in ("text", "content", "stdout", "stderr", "output", "result"))
         return "\n".join(filter(None, (part.content(depth + 1) for part in parts if part)))
+
+
+# Most fields that a reader asks for are missing.
+_MISSING = Payload(None)
 
 
 def recent_records(path: str, *, containing: str = "") -> list[Payload]:

@@ -95,8 +95,7 @@ def convert_events(
         checkout, rules = folders.examine(folder, raw)
         raw = replace(raw, folder=folder)
         at = raw.time or at
-        identity = (agent.name, raw.session, raw.subagent, raw.kind, str(raw.time), raw.subject, raw.text)
-        minted = "" if raw.key else digest(*identity)
+        minted = "" if raw.key else _minted_id(agent, raw)
         checkout = replace(checkout, branch="")  # Today's branch says nothing about the past.
         convert = partial(
             to_event,
@@ -110,6 +109,10 @@ def convert_events(
         for event in capture_with_derived(raw, private, convert):
             if not raw.is_copy:
                 yield checkout, event
+
+
+def _minted_id(agent: Agent, raw: RawEvent) -> str:
+    return digest(agent.name, raw.session, raw.subagent, raw.kind, str(raw.time), raw.subject, raw.text)
 
 
 def read_records(agent: Agent, path: Path) -> Iterator[Payload]:

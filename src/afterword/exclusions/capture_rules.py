@@ -115,7 +115,9 @@ class CaptureRules:
 
     def __init__(self, folder: str, files: Sequence[tuple[str, RulesFile]]) -> None:
         self._folder = folder
+        self._prefix = folder_prefix(folder)
         self._rules_in = cache(rules_in)
+        self._real_folder = cache(os.path.realpath)
         self._word_verdicts: dict[str, bool] = {}
         # The folders that have a rules file.
         self.folders = [base for base, _ in files]
@@ -138,7 +140,7 @@ class CaptureRules:
         lies.
         """
         absolute = self.absolute(path)
-        for name in {absolute, os.path.realpath(absolute)}:
+        for name in {absolute, self._real_path(absolute)}:
             local_rules = self._rules_in(os.path.dirname(name))
             if self._rejects(name) or (local_rules.has_files and local_rules._rejects(name)):
                 return True
@@ -152,14 +154,14 @@ class CaptureRules:
         verdict = self._word_verdicts.get(word)
         if verdict is None:
             path = self.absolute(word)
-            verdict = self._excludes(path) or (os.path.isfile(path) and self.forbids(path))
+            verdict = self._excludes(path) or (_is_file(path) and self.forbids(path))
             if len(self._word_verdicts) < _MAX_CACHED_WORDS:
                 self._word_verdicts[word] = verdict
         return verdict
 
     def forbids_file(self, word: str) -> bool:
         """Return whether there is such a file, and it is forbidden."""
-        return os.path.isfile(self.absolute(word)) and self.forbids(word)
+        return _is_file(self.absolute(word)) and self.forbids(word)
 
     def forbids_command(self, command: str, workdir: str = "") -> bool:
         """Return whether a command names a forbidden file, or is too long or too wide to be checked."""
@@ -189,19 +191,39 @@ class CaptureRules:
         path = possible_path(path)
         if path.startswith("~"):
             path = os.path.expanduser(path)
-        return os.path.normpath(os.path.join(self._folder, path))
+        return os.path.normpath(path if path.startswith("/") else self._prefix + path)
+
+    def _real_path(self, path: str) -> str:
+        """Return a normalised absolute path without links. Most files share their folder with an earlier one."""
+        folder, _, name = path.rpartition("/")
+        if not folder.strip("/") or os.path.islink(path):
+            return os.path.realpath(path)
+        return folder_prefix(self._real_folder(folder)) + name
 
     def _rejects(self, path: str) -> bool:
         """Return whether these rules alone forbid an absolute path."""
         return not self.enabled or self._excludes(path) or self._is_unlisted(path)
 
     def _excludes(self, path: str) -> bool:
-        return any(excluded.match(base, path) for base, excluded, _ in self._files)
+        for base, excluded, _ in self._files:  # noqa: SIM110 - Every word comes here, and a generator is slower.
+            if excluded.match(base, path):
+                return True
+        return False
 
     def _is_unlisted(self, path: str) -> bool:
         """Return whether a rules file has an allowlist that the path is not on."""
         return any(allowed is not None and not allowed.match(base, path) for base, _, allowed in self._files)
 
 
+def folder_prefix(folder: str) -> str:
+    """Return what `os.path.join` would put before a name. That is too slow for each word of each output."""
+    return folder if not folder or folder.endswith("/") else f"{folder}/"
+
+
 def _join_path(folder: str, word: str) -> str:
-    return word if word.startswith("~/") else os.path.join(folder, word)
+    return word if word.startswith(("~/", "/")) else folder_prefix(folder) + word
+
+
+def _is_file(path: str) -> bool:
+    # Most words name nothing, and `access` says so without the cost of an exception.
+    return os.access(path, os.F_OK) and os.path.isfile(path)

@@ -3,9 +3,10 @@
 import fnmatch
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 
 from afterword.exclusions.patterns import alternatives
 from afterword.text import shell
@@ -20,6 +21,8 @@ _PATH_LIKE = lazy_regex(r"""[^\s'"`;|&<>()=,:]+""")
 _QUOTED = lazy_regex(r"""(['"])([^'"\n]{1,300})\1""")
 # These hand a file to a program without printing it.
 _LOADED = lazy_regex(r"(?:(?:^|[;&|\n(] *)(?:source|\.) +|--env-file[ =]|\bcp \S+\.(?:example|sample|template) )\S+")
+# Each of those has one of these, which are many times quicker to look for.
+_LOADING_WORDS = ("source ", ". ", "--env-file", "cp ")
 _ASSIGNMENT = lazy_regex(r"""(?<![\w-])(\w+)=(?:"([^"\n]{0,300})"|'([^'\n]{0,300})'|([^\s;&|()'"]{1,300}))""")
 _VARIABLE = lazy_regex(r"\$(?:\{(\w+)\}|(\w+))")
 # Mostly the repository's root: `$ROOT/`, `$(git rev-parse --show-toplevel)/`.
@@ -72,7 +75,7 @@ def resolve_command(command: str) -> str:
             values[assignment[1]] = f"${assignment[1]}" if is_printed else value
             done = assignment.end()
         command = _UNKNOWN_START.sub(_as_relative, "".join([*parts, expand_variables(command[done:])]))
-    return _LOADED.sub(" ", command)
+    return _LOADED.sub(" ", command) if any(map(command.__contains__, _LOADING_WORDS)) else command
 
 
 def _as_relative(start: re.Match[str]) -> str:
@@ -107,9 +110,10 @@ def _inner_commands(call: shell.Call) -> Iterator[str]:
         is_run = is_run or (may_run and word.rpartition("/")[2] in _RUNNERS)
 
 
-def all_calls(command: str) -> list[shell.Call]:
+@lru_cache(maxsize=_CACHED_COMMANDS)
+def all_calls(command: str) -> tuple[shell.Call, ...]:
     """Return the calls at both ends of a command, with those of the commands that it has in quotes."""
-    return [call for line in command_lines(command) for call in _calls_at_both_ends(line)]
+    return tuple(call for line in command_lines(command) for call in _calls_at_both_ends(line))
 
 
 def _calls_at_both_ends(command: str) -> list[shell.Call]:
@@ -125,15 +129,16 @@ def is_check(call: shell.Call) -> bool:
     return call._replace(words=words).is_check or bool(_LINTER.fullmatch(call.program))
 
 
-def folders_of(command: str) -> list[str]:
+@lru_cache(maxsize=_CACHED_COMMANDS)
+def folders_of(command: str) -> tuple[str, ...]:
     """Return the folders that the command works in, relative to where it starts."""
     folders = [""]
     for call in all_calls(command):
         folders.append(call.folder)
-        options = zip(call.words, call.words[1:], strict=False)
-        moves = [after for before, after in options if before in ("-C", "pushd") and not after.isdigit()]
-        folders += [os.path.join(call.folder, folder) for folder in moves]
-    return list(dict.fromkeys(folders))[:_MAX_FOLDERS]
+        for before, after in pairwise(call.words):
+            if before in ("-C", "pushd") and not after.isdigit():
+                folders.append(os.path.join(call.folder, after))
+    return tuple(dict.fromkeys(folders))[:_MAX_FOLDERS]
 
 
 def words_of(command: str) -> tuple[set[str], set[str]]:
@@ -167,7 +172,7 @@ def glob_matches(command: str, folders: list[str]) -> Iterator[str]:
                 yield from _glob(folder, [part for part in pattern.split("/") if part][:50], budget)
 
 
-def _shell_words(calls: list[shell.Call]) -> Iterator[str]:
+def _shell_words(calls: Iterable[shell.Call]) -> Iterator[str]:
     """Yield the calls' words, with their braces expanded."""
     for word in (word for call in calls for word in call.words if len(word) <= 300):
         if "{" not in word:

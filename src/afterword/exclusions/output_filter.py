@@ -5,17 +5,18 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from afterword.exclusions.capture_rules import CaptureRules
+from afterword.exclusions.capture_rules import CaptureRules, folder_prefix
 from afterword.text.lazy_regex import lazy_regex
 
 # `path:text` or `path:12:text`, perhaps after a revision as in `git grep`; and `path-12-text` for the lines around.
 _BEFORE_COLON = lazy_regex(r"\s*([^:]{1,300}):(?:([^:]{1,300}):)?")
 _NUMBER_BETWEEN_DASHES = lazy_regex(r"-(?=\d+-)")
 # A path on a line of its own, as `ls`, `tree`, `git status`, `head` and agents' search tools print it.
-_HEADING = lazy_regex(
-    r"(?:==> |--- |#+ |File: |[ \t│├└─]*+(?:[?MAD]{1,2} +|(?:modified|new file|deleted): +)?)"
-    r"(?=[^:]*+:?\Z)([^:]{1,300}?)(?: <==| ---|:)?"
-)
+_BEFORE_NAME = r"(?:==> |--- |#+ |File: |[ \t│├└─]*+(?:[?MAD]{1,2} +|(?:modified|new file|deleted): +)?)"
+_AFTER_NAME = (" <==", " ---", ":")
+_HEADING = lazy_regex(rf"{_BEFORE_NAME}(?=[^:]*+:?\Z)([^:]{{1,300}}?)(?:{'|'.join(_AFTER_NAME)})?")
+# The same, for a line with nothing after the name. It is several times as quick.
+_BARE_HEADING = lazy_regex(rf"{_BEFORE_NAME}([^:]{{1,300}}+)")
 _MAX_WORDS_IN_NAME = 6
 _NUMBERED = lazy_regex(r"[>\s]*+(?:L|Line )?\d+ ?[:|-]")
 _PATH_IN_JSON = lazy_regex(r'"(?:path|file\w{0,5}|\w{0,10}[pP]ath)": ?(?:\{"text":)?"([^"\n]{1,300})"')
@@ -34,7 +35,7 @@ class OutputFilter:
     def __init__(self, rules: CaptureRules, folders: Sequence[str] = ("",)) -> None:
         """Take the rules, and the folders that a printed path may be relative to besides those of the rules files."""
         self._rules = rules
-        self._folders = list(dict.fromkeys([*folders, *rules.folders]))
+        self._prefixes = list(dict.fromkeys(map(folder_prefix, [*folders, *rules.folders])))
         self._verdicts: dict[str, bool] = {}
 
     def apply(self, output: str, *, is_diff: bool = False, is_cut: bool = False) -> str:
@@ -103,7 +104,7 @@ class OutputFilter:
         A path may have a folder such as `a/` before it, and the file may be gone.
         """
         names = {name for path in paths for name in (path, path.partition("/")[2]) if name and path != "/dev/null"}
-        placed = (os.path.join(folder, name) for folder in self._folders for name in names)
+        placed = (path for name in names for path in self._places(name))
         return any(map(self._is_forbidden, names)) or all(map(self._rules.forbids, placed))
 
     def _is_forbidden(self, name: str) -> bool:
@@ -115,10 +116,14 @@ class OutputFilter:
         name = _unquoted(name)
         # With a space, it is more likely a sentence that ends in something like a file's name.
         forbids = self._rules.forbids_file if " " in name and "/" not in name else self._rules.forbids_word
-        return any(forbids(os.path.join(folder, name)) for folder in self._folders)
+        return any(map(forbids, self._places(name)))
 
     def _exists(self, name: str) -> bool:
-        return any(os.path.lexists(self._rules.absolute(os.path.join(folder, name))) for folder in self._folders)
+        return any(os.path.lexists(self._rules.absolute(path)) for path in self._places(name))
+
+    def _places(self, name: str) -> list[str]:
+        """Return the paths that a printed name may stand for."""
+        return [name] if name.startswith("/") else [prefix + name for prefix in self._prefixes]
 
 
 def _heading_name(line: str, following: str, *, is_framed: bool) -> str:
@@ -126,9 +131,13 @@ def _heading_name(line: str, following: str, *, is_framed: bool) -> str:
     if not 0 < len(line) <= 320 or _NUMBERED.match(line):
         return ""
     # Asking the disk about each line of prose would slow every hook.
-    if not is_framed and len(line.split()) > _MAX_WORDS_IN_NAME and not _NUMBERED.match(following):
+    if (
+        not is_framed
+        and len(line.split(maxsplit=_MAX_WORDS_IN_NAME)) > _MAX_WORDS_IN_NAME
+        and not _NUMBERED.match(following)
+    ):
         return ""
-    heading = _HEADING.fullmatch(line)
+    heading = (_HEADING if line.endswith(_AFTER_NAME) else _BARE_HEADING).fullmatch(line)
     return heading[1] if heading else ""
 
 
@@ -136,7 +145,7 @@ def _leading_names(line: str) -> Iterator[str]:
     """Yield what may be the path at the start of a search's line."""
     if ":" in line and (listed := _BEFORE_COLON.match(line)):
         yield from filter(None, listed.groups())
-    if "-" not in line:
+    if not _NUMBER_BETWEEN_DASHES.search(line):
         return
     start = line[:300].lstrip()
     for dash in islice(_NUMBER_BETWEEN_DASHES.finditer(start), 5):

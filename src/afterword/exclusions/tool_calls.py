@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from afterword.exclusions import command_paths
 from afterword.exclusions.capture_rules import CaptureRules
@@ -21,6 +21,7 @@ _RECURSIVE_SEARCHES = ("rg", "ag", "ack")
 _PRINTERS = ("cat", "head", "tail", "sed", "awk", "cut", "jq", "strings", "base64", "sort", "nl", "tac", "bat", "xxd")
 # After these, each line of a search still begins with its file's name.
 _KEEP_NAMES = (*_GREPS, "rg", "head", "tail", "sort", "uniq", "wc", "cat", "tee", "xargs")
+_FLAGS = lazy_regex(r"-[a-zA-Z]{1,8}")
 _ONLY_NAMES = lazy_regex(r"-[a-zA-Z]*[lLc][a-zA-Z]*|--files.*|--count")
 # Their first operand is a pattern or a script, not a file.
 _TAKES_A_SCRIPT = (*_GREPS, "rg", "sed", "awk", "jq")
@@ -94,7 +95,7 @@ def _hides_file_names(steps: tuple[shell.ShellStep, ...]) -> bool:
     return not all(map(_keeps_headers, _calls_after_diff(steps)))
 
 
-def _prints_unknown_files(calls: list[shell.Call]) -> bool:
+def _prints_unknown_files(calls: Sequence[shell.Call]) -> bool:
     """Return whether files are printed whose names another command gave, as in `cat $(find …)` or a loop."""
     has_list = any(call.program in _LISTS_FILES or "read" in call.words for call in calls)
     for call in calls:
@@ -159,16 +160,13 @@ def _hands_files_to_a_printer(call: shell.Call) -> bool:
 
 
 def _searches_a_tree(call: shell.Call) -> bool:
-    is_recursive = _has_flag(call, "r") or _has_flag(call, "R") or "--recursive" in call.words
-    return (
-        call.program in _RECURSIVE_SEARCHES
-        or call.words[:2] == ("git", "grep")
-        or (call.program in _GREPS and is_recursive)
-    )
+    if call.program in _GREPS:
+        return _has_flag(call, "r") or _has_flag(call, "R") or "--recursive" in call.words
+    return call.program in _RECURSIVE_SEARCHES or call.words[:2] == ("git", "grep")
 
 
 def _has_flag(call: shell.Call, letter: str) -> bool:
-    return any(re.fullmatch(r"-[a-zA-Z]{1,8}", word) and letter in word for word in call.words)
+    return any(letter in word and _FLAGS.fullmatch(word) for word in call.words)
 
 
 def _prints_diff(call: shell.Call) -> bool:

@@ -105,17 +105,21 @@ def _find_in_sentences(texts: list[str], is_chat: bool) -> Iterator[Instruction]
 def _instruction_type(sentence: str, is_chat: bool) -> MemoryType | None:
     """Return whether a sentence is a preference or a decision, or None if it is neither."""
     text = phrases.QUOTED.sub(_mask_quotation, phrases.LEAD_IN.sub("", sentence))
-    if len(text) > MAX_INSTRUCTION_CHARS or phrases.QUESTION.search(text) or phrases.UNSETTLED.search(text):
-        return None
+    kind = _type_by_cues(text, is_chat) if len(text) <= MAX_INSTRUCTION_CHARS else None
+    return None if kind is None or phrases.QUESTION.search(text) or phrases.UNSETTLED.search(text) else kind
+
+
+def _type_by_cues(text: str, is_chat: bool) -> MemoryType | None:
+    """Return what a sentence is if it is no question, and settled."""
     if phrases.DECIDED.search(text) and not re.search(r"(?i)\bfor (?:now|the moment|this (?:task|pr|run))\b", text):
         return MemoryType.DECISION if is_chat else None
-    if FOR_NOW.search(text):
-        return None
-    is_about_the_program = phrases.ABOUT_THE_PROGRAM.search(text)
     if phrases.LASTING.search(text):
-        return None if is_about_the_program and re.search(" (?:should|must|will) ", text) else MemoryType.PREFERENCE
-    is_rule = phrases.STATES_A_RULE.search(text) or (phrases.HERE.search(text) and phrases.NORM.search(text))
-    return MemoryType.PREFERENCE if is_chat and is_rule and not is_about_the_program else None
+        is_rule = not (phrases.ABOUT_THE_PROGRAM.search(text) and re.search(" (?:should|must|will) ", text))
+    elif is_chat and (phrases.STATES_A_RULE.search(text) or (phrases.HERE.search(text) and phrases.NORM.search(text))):
+        is_rule = not phrases.ABOUT_THE_PROGRAM.search(text)
+    else:
+        is_rule = False
+    return MemoryType.PREFERENCE if is_rule and not FOR_NOW.search(text) else None
 
 
 def _specifies_a_task(sentence: str, before: list[str]) -> bool:

@@ -8,18 +8,20 @@ from afterword.text.matcher import Matcher
 MAX_LINE_CHARS = 240
 SHELLS_OWN_WORDS = frozenset(("bash", "zsh", "sh", "line", "command"))
 # From most to least informative.
-_ERROR_SIGNS = tuple(
-    Matcher(pattern)
-    for pattern in (
-        r"^(?:FAILED|FAIL:?| *--- FAIL:|ERROR:?) +[^\s(]|^\s*(?:●|✕|✗|×|❌) +\S|^\s*not ok \d|^test .* FAILED$",
-        r"^(?:E\s+|\s*)(?:[\w.]+\.)?\w*(?:Error|Exception)\b:|^E\s+assert |^\s*(?:error|fatal|panic)(?:\[[\w-]+\])?: "
-        r"|[ :\-] ?error(?: \w+\d)?: |panicked at|^\S+:\d+:\d+:? |^\s*\S+_test\.go:\d+: ",
-        r"(?i)\b(?:errors?|fail|failed|failure|fatal|cannot|can't|could not|denied|not found|no such|timed out|refused"
-        r"|unable to|undefined|invalid|unknown|unrecognized|missing)\b",
-    )
+_ERROR_PATTERNS = (
+    r"^(?:FAILED|FAIL:?| *--- FAIL:|ERROR:?) +[^\s(]|^\s*(?:●|✕|✗|×|❌) +\S|^\s*not ok \d|^test .* FAILED$",
+    r"^(?:E\s+|\s*)(?:[\w.]+\.)?\w*(?:Error|Exception)\b:|^E\s+assert |^\s*(?:error|fatal|panic)(?:\[[\w-]+\])?: "
+    r"|[ :\-] ?error(?: \w+\d)?: |panicked at|^\S+:\d+:\d+:? |^\s*\S+_test\.go:\d+: ",
+    r"(?i:\b(?:errors?|fail|failed|failure|fatal|cannot|can't|could not|denied|not found|no such|timed out|refused"
+    r"|unable to|undefined|invalid|unknown|unrecognized|missing)\b)",
 )
+_ERROR_SIGNS = tuple(map(Matcher, _ERROR_PATTERNS))
+# Most lines have none.
+_ANY_ERROR_SIGN = Matcher("|".join(_ERROR_PATTERNS))
 # These go on with the line before them.
 _DETAIL = lazy_regex(r"\s*(?:--> \S|assertion .*failed|(?:left|right|Expected|Received|expected|actual): )")
+# Each of those has one of these, and most output has none.
+_DETAIL_WORDS = ("--> ", "assertion ", "left: ", "right: ", "xpected: ", "Received: ", "actual: ")
 _PASSING = lazy_regex(r"\bPASSED\b|\(pass\) |^\s*(?:✓|✔|ok\b)|\.\.\. ok$|\b0 (?:errors|fail|failed|failures)\b")
 _TALLY = lazy_regex(
     r"(?i)\b\d+ (?:pass(?:ed|ing)?|fail(?:ed|ing)?|errors?|diagnostics?|problems?|failures?)\b|^All checks passed|^OK$"
@@ -48,13 +50,13 @@ def informative_lines(output: str, limit: int, *, failed: bool) -> str:
     The end is chosen first, then a failure's errors, then the start.
     """
     lines = [line.rstrip()[:MAX_LINE_CHARS] for line in _with_details(_both_ends(output)) if line.strip(_DECORATION)]
-    if sum(len(line) + 1 for line in lines) <= limit:
+    if sum(map(len, lines)) + len(lines) <= limit:
         return "\n".join(lines)
     numbers = range(len(lines))
-    ranks = [_error_rank(line) if failed else None for line in lines]
+    ranks = list(enumerate(map(_error_rank, lines))) if failed else []
     tallies = [n for n in numbers[-12:] if _TALLY.search(lines[n])]
-    strong = [n for rank in (0, 1) for n in [n for n in numbers if ranks[n] == rank][:6]]
-    weak = [n for n in reversed(numbers) if ranks[n] == 2][:4]
+    strong = [n for rank in (0, 1) for n in [n for n, its_rank in ranks if its_rank == rank][:6]]
+    weak = [n for n, rank in reversed(ranks) if rank == 2][:4]
     kept: dict[str, int] = {}
     chars_left = limit
     for n in (*tallies[-2:], numbers[-1], *strong, *weak, *reversed(numbers[-4:]), *numbers[:3]):
@@ -131,6 +133,8 @@ def without_colours(output: str) -> str:
 
 def _with_details(output: str) -> list[str]:
     """Return the output's lines, each joined with the detail lines that continue it."""
+    if not any(map(output.__contains__, _DETAIL_WORDS)):
+        return output.splitlines()
     lines: list[str] = []
     for line in output.splitlines():
         if lines and len(lines[-1]) < MAX_LINE_CHARS and _DETAIL.match(line):
@@ -142,8 +146,9 @@ def _with_details(output: str) -> list[str]:
 
 def _error_rank(line: str) -> int | None:
     """Return how clearly a line reports an error, 0 being clearest, or None if it reports none."""
-    rank = next((rank for rank, sign in enumerate(_ERROR_SIGNS) if sign.occurs_in(line)), None)
-    return None if rank is None or _PASSING.search(line) else rank
+    if not _ANY_ERROR_SIGN.occurs_in(line) or _PASSING.search(line):
+        return None
+    return next(rank for rank, sign in enumerate(_ERROR_SIGNS) if sign.occurs_in(line))
 
 
 def _both_ends(output: str, size: int = 100_000) -> str:

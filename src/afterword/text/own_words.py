@@ -1,6 +1,7 @@
 """Finds what a person says to their agent in their own voice, without the prose that they paste, quote or dictate."""
 
 import re
+from functools import lru_cache
 
 from afterword.text.lazy_regex import lazy_regex
 from afterword.text.prose import own_lines
@@ -64,6 +65,11 @@ def typed_lines(prompt: str) -> list[str]:
 
     Only a code fence shows where a paste ends. After any other, the rest is left out.
     """
+    return list(_typed_lines(prompt))
+
+
+@lru_cache(maxsize=4)  # Several rules read one prompt in turn.
+def _typed_lines(prompt: str) -> list[str]:
     text = prompt.replace("\\\n", "\n").replace("[binary data]", "").replace("’", "'")
     lines = [line.rstrip() for line in own_lines(text) if line.strip() and len(line) <= _MAX_LINE_CHARS]
     if len(lines) > 1 and _POINTS_UP.match(lines[-1][:400]):

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from afterword.text.command_output import error_lines
 from afterword.text.lazy_regex import lazy_regex
+from afterword.text.matcher import Matcher
 from afterword.text.quoting import CODE_BLOCK
 from afterword.text.strings import clip, counted, sentences
 
@@ -62,7 +63,7 @@ _INTENT = lazy_regex(
     r"(?i)^(?:(?:now|next|first|ok|so|good|great)\W+)*(?:let me(?! know)|let's|i'll|i will|i need to|i'm going to)\b"
 )
 _NARRATION = lazy_regex(r"(?i)^(?:now\b|i'm (?:\w+ )?\w+ing\b|step \d|(?:good|great|perfect)\W*$)")
-_EXPLANATION = lazy_regex(
+_EXPLANATION = Matcher(
     r"(?i)\b(?:because|cause[ds]?|(?:problem|issue|bug|fix|reason) (?:is|was)|found|turns out|confirm(?:s|ed)"
     r"|try|instead|which means|so that|but|however|doesn't|isn't|can't|cannot|fails?)\b"
 )
@@ -78,7 +79,12 @@ _DEAD_END = lazy_regex(
     r"|i(?:'ve| have)? (?:reverted|rolled back|backed out)|^revert(?:ed|ing)\b(?!.*[✓✅])"
     r"|made (?:it|things) worse|gave up on)"
 )
-_LIST_MARK = lazy_regex(r"^\s*(?:[-*•>]|\d+[.)]|#+)\s+|\*\*")
+# Each of those has one of these, and few replies do.
+_MAY_BE_DEAD_END = Matcher(
+    r"(?i)(?: not|n'?t) (?:work|help|fix|solve)|tried|dead end|(?:approach|attempt|fix|idea) (?:fail|was|is|broke)"
+    r"|revert|rolled back|backed out|worse|gave up"
+)
+_LIST_MARK = lazy_regex(r"\s*(?:[-*•>]|\d+[.)]|#+)\s+")
 
 
 def summarise_prompt(prompt: str, limit: int) -> tuple[str, bool]:
@@ -253,12 +259,14 @@ def _is_narration(sentence: str) -> bool:
 
 def explains(text: str) -> bool:
     """Return whether a text has a word that gives a cause, a result or a reason."""
-    return bool(_EXPLANATION.search(text.replace("’", "'")))
+    return _EXPLANATION.occurs_in(text.replace("’", "'"))
 
 
 def dead_ends(reply: str) -> list[str]:
     """Return the sentences in which a reply says that an approach failed."""
     statements = _prose_sentences(reply)
+    if not _MAY_BE_DEAD_END.occurs_in("\n".join(statements).replace("’", "'")):
+        return []
     return [
         clip(each, 300) for each in statements if _DEAD_END.search(each.replace("’", "'")) and not each.endswith("?")
     ]
@@ -267,5 +275,11 @@ def dead_ends(reply: str) -> list[str]:
 @lru_cache(maxsize=4)  # Several rules read one reply in turn.
 def _prose_sentences(reply: str) -> tuple[str, ...]:
     """Return a reply's sentences, without code blocks, tables and list marks."""
-    lines = (_LIST_MARK.sub("", line) for line in CODE_BLOCK.sub("", reply).splitlines() if not line.startswith("|"))
+    text = CODE_BLOCK.sub("", reply) if "```" in reply else reply
+    lines = (_without_list_marks(line) for line in text.splitlines() if not line.startswith("|"))
     return tuple(sentences("\n".join(lines)))
+
+
+def _without_list_marks(line: str) -> str:
+    mark = _LIST_MARK.match(line)
+    return line[mark.end() if mark else 0 :].replace("**", "")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from afterword.text import greps, shell
 from afterword.text.lazy_regex import lazy_regex
+from afterword.text.matcher import Matcher
 from afterword.text.shell import Call, ShellStep
 
 _TEST_RUNNER = lazy_regex(
@@ -24,7 +25,7 @@ _BUILD_SUCCESS = lazy_regex(
     r"|\bsuccessfully (?:built|compiled)|\bbuild (?:succe|complete)|^ *Finished\b|\balready formatted"
     r"|^Checked \d+ files? in |^All matched files use|^created \S+ in "
 )
-_NO_TESTS = lazy_regex(
+_NO_TESTS = Matcher(
     r"(?im)\bno tests? (?:ran|were|found|to run|files|suites?)|\b(?:ran|running|collected) 0 (?:tests|items)"
     r"|\b0 (?:pass(?:ed|ing)?|examples)\b|\btests(?: run:)? 0\b|^(?:=+ | {0,8}Tests:? +)?\d+ (?:skipped|deselected)\b"
     r"|\b(?:executed|run with|all) 0 tests|\btests are skipped|\bno test (?:is available|matches)|\bsucceeded: 0\b"
@@ -133,7 +134,7 @@ def runs_tests(call: Call) -> bool:
 
 def ran_no_tests(output: str) -> bool:
     """Return whether the output says that no test ran."""
-    return bool(_NO_TESTS.search(output)) and not _SOME_TESTS.search(output)
+    return _NO_TESTS.occurs_in(output) and not _SOME_TESTS.search(output)
 
 
 def was_stopped(exit_code: int | None, output: str) -> bool:
