@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
@@ -19,10 +18,12 @@ from afterword.importers.ops import import_, many_files
 from afterword.importers.order import in_import_order
 from afterword.importers.page_job import ImportPageJob
 from afterword.importers.private_scan import may_have_private_tags
+from afterword.importers.project_groups import Place, group_by_project
 from afterword.importers.sources import find_importable
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
 from afterword.model.opt_out import OptOut, OptOutReason, opt_out_id
+from afterword.projects.past_folders import FolderHints
 from afterword.redaction.private_tags import may_have_tags
 
 from tests.helpers.inside import Inside
@@ -196,7 +197,7 @@ def is_running(pid):
     return bool(state.strip()) and "Z" not in state
 
 
-def test_the_newest_sessions_here_come_first_and_the_rest_from_the_oldest_on(tmp_path, monkeypatch):
+def test_the_newest_sessions_here_come_first_and_then_each_project_from_its_oldest_on(tmp_path, monkeypatch):
     monkeypatch.setattr("afterword.importers.order.NEWEST_SESSIONS", 2)
     here, folder = tmp_path.resolve() / "shop", tmp_path / "history"
     for session, cwd, day in [("a", here, 4), ("b", here / "web", 7), ("c", "/other", 9), ("d", "/other", 2)]:
@@ -205,15 +206,29 @@ def test_the_newest_sessions_here_come_first_and_the_rest_from_the_oldest_on(tmp
     claude(folder, "b", here, 7, "Look.", subagent="x")
     paths = find_importable(folder, "")
 
-    ordered = in_import_order(paths, [str(here)])
+    ordered = in_import_order(paths, [str(here)], FolderHints())
 
-    days = [(each.path.stem, each.complete_before and each.complete_before.day) for each in ordered]
-    assert days == [("b", None), ("agent-x", None), ("e", None), ("d", 2), ("a", 4), ("c", 9)]
+    days = [(each.path.stem, each.group, each.complete_before and each.complete_before.day) for each in ordered]
+    assert days == [("b", 1, None), ("agent-x", 1, None), ("e", 1, None), ("a", 1, 4), ("d", 2, 2), ("c", 2, 9)]
     export = write_records(folder / "ses_1.json", [{"info": {"id": "ses_1"}}])
-    assert in_import_order([*paths, export], [str(here)]) == [*ordered[:3], (export, None), *ordered[3:]]
+    with_export = in_import_order([*paths, export], [str(here)], FolderHints())
+    assert with_export == [*ordered[:3], (export, 0, None), *ordered[3:]]
     # Another tool's data may add to any session.
-    with_peer = in_import_order([*paths, Path("/notes")], [str(here)])
-    assert with_peer == [(path, None) for path in [*(each.path for each in ordered), Path("/notes")]]
+    with_peer = in_import_order([*paths, Path("/notes")], [str(here)], FolderHints())
+    assert with_peer == [(path, 0, None) for path in [*(each.path for each in ordered), Path("/notes")]]
+    into_one = in_import_order(paths, [str(here)], FolderHints(), is_one_project=True)
+    assert [(each.path.stem, each.group) for each in into_one[3:]] == [("d", 1), ("a", 1), ("c", 1)]
+
+
+def test_places_that_may_be_of_one_project_are_in_one_group(tmp_path):
+    app = repository(tmp_path.resolve() / "app")
+    of_app = {Place(str(app)), Place(f"{app}/web"), Place(f"{tmp_path}/.codex/worktrees/1a2b/app")}
+    by_remote = {Place(folder, "git@example.com:team/site.git") for folder in ("/gone/one", "/gone/two")}
+    nested = {Place("/gone/tools"), Place("/gone/tools/lint")}
+
+    groups = group_by_project([*of_app, *by_remote, *nested], FolderHints((str(app),)), together=())
+
+    assert sorted(map(sorted, groups)) == sorted(map(sorted, [of_app, by_remote, nested]))
 
 
 def learned(inside):
@@ -271,13 +286,31 @@ def test_a_workers_analysis_is_dropped_if_its_session_has_grown_or_been_purged(i
     ahead.close()
 
 
-def test_pages_are_written_during_an_import_only_for_sessions_that_it_has_passed(inside, tmp_path):
-    for session, cwd, day in [("a", "/shop", 1), ("b", "/shop", 5), ("c", "/shop", 6), ("d", "/tools", 2)]:
-        take(inside, claude(tmp_path, session, cwd, day, "Fix the cart.", "Fixed."))
+def test_pages_are_written_during_an_import_only_where_no_later_file_can_change_them(inside, tmp_path, monkeypatch):
+    monkeypatch.setattr(many_files, "_SLICE_SECONDS", 0)
+    monkeypatch.setattr("afterword.importers.activity._SECONDS_BETWEEN_FILES", 600)
+    monkeypatch.setattr("afterword.episodes.episode.Episode.is_slight", False)
+    for session, cwd, day in [
+        ("a", "/shop", 1),
+        ("b", "/shop", 5),
+        ("c", "/shop", 6),
+        ("d", "/tools", 2),
+        ("e", "/x", 3),
+    ]:
+        claude(tmp_path / "history", session, cwd, day, "Fix the cart.", "Fixed.")
+    job, steps = page_job(inside), []
 
-    page_job(inside).consolidate_before(datetime(2026, 8, 4, tzinfo=UTC))
+    def call(method, route, body):
+        reply = msgspec.to_builtins(inside.do(OPERATIONS[route], **body))
+        job.work()
+        steps.append(("".join(each.session for each in inside.learned("session")), bool(inside.learned("episode"))))
+        return reply
 
-    assert {session.id for session in inside.store.unconsolidated()} == {"b", "c", "d"}
+    monkeypatch.setattr(sending, "call", call)
+    list(sending.import_each(find_importable(tmp_path / "history", ""), {}))
+
+    assert steps == [("", False), ("a", False), ("ab", False), ("abc", True), ("adebc", True)]
+    assert not job.is_active
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
@@ -69,18 +69,14 @@ class EpisodePages:
         self._next_round_at = 0.0
         self.has_more = False
 
-    def work(self, *, at_once: bool = False, without_rest: bool = False) -> bool:
-        """Write the pages that are due for one time slice, or with `at_once` all. Return whether more are due.
-
-        With `without_rest`, the rest after the last round is cut short.
-        """
-        if not (at_once or without_rest) and time.monotonic() < self._next_round_at:
+    def work(self, *, at_once: bool = False) -> bool:
+        """Write the pages that are due for one time slice, or with `at_once` all. Return whether more are due."""
+        if not at_once and time.monotonic() < self._next_round_at:
             return False
         with self._lock:
             head = self._system.unrestricted.head()
             if head == self._finished_at and not at_once:
                 return False
-            self.has_more |= without_rest
             started = time.thread_time()
             deadline = float("inf") if at_once else time.monotonic() + _SLICE_SECONDS
             is_finished = self._update_all(deadline, at_once=at_once)
@@ -89,6 +85,20 @@ class EpisodePages:
             # A round costs more the more sessions there are, and must leave most of the time to hooks.
             rest = 0 if self.has_more else min(20 * (time.thread_time() - started) - 1, 10)
             self._next_round_at = time.monotonic() + rest
+            return self.has_more
+
+    def work_after_import(self, projects: Container[str] | None = None) -> bool:
+        """Write the pages of these projects, or of all, for one time slice. Return whether more are due.
+
+        Unlike `work`, it takes no rest between rounds.
+        """
+        with self._lock:
+            deadline = time.monotonic() + _SLICE_SECONDS
+            self.has_more = True
+            try:
+                self._update_all(deadline, at_once=False, projects=projects)
+            finally:
+                self.has_more = time.monotonic() >= deadline
             return self.has_more
 
     def write(self, project: str, owner: str, turn: str) -> None:
@@ -100,11 +110,13 @@ class EpisodePages:
             with self._lock:
                 retry_on_conflict(lambda: writer.update(episode, related, may_create=True))
 
-    def _update_all(self, deadline: float, *, at_once: bool) -> bool:
+    def _update_all(self, deadline: float, *, at_once: bool, projects: Container[str] | None = None) -> bool:
         """Update the pages in each project whose totals have changed. Return whether none is left to write."""
         generation = self._system.generation()
         is_finished = True
         for totals in self._system.session_totals():
+            if projects is not None and totals.project not in projects:
+                continue
             key = totals.project, totals.owner
             last = self._last_updates.get(key)
             if last and (last.generation, last.totals) == (generation, totals):

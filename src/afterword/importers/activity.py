@@ -3,10 +3,13 @@
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from afterword.model.event import now
 
@@ -14,6 +17,17 @@ if TYPE_CHECKING:
     from afterword.importers.read_ahead import ReadAhead
 
 _SECONDS_BETWEEN_FILES = 1.0
+
+
+class ImportProgress(Struct, frozen=True):
+    """How far the running import has got. It takes its files in groups, each of which is about one project."""
+
+    group: int = 0
+    # The projects that the group has added to, and the time before which all of its events are stored.
+    projects: frozenset[str] = frozenset()
+    complete_before: datetime | None = None
+    # The projects of earlier groups, each with the time by which it had all its events.
+    finished: dict[str, datetime] = {}
 
 
 class ImportActivity:
@@ -26,8 +40,7 @@ class ImportActivity:
         self._expects_more_until = -math.inf
         self._read_ahead: ReadAhead | None = None
         self._read_ahead_lock = threading.Lock()
-        # The running import has stored all its events from before this time. None if that is not known.
-        self.complete_before: datetime | None = None
+        self.progress = ImportProgress()
         # When an import last stored anything, at the latest.
         self.ended_at: datetime | None = None
 
@@ -35,6 +48,9 @@ class ImportActivity:
     def track(self) -> Iterator[None]:
         """Count one import as running."""
         with self._lock:
+            # What an interrupted import had reached says nothing of the next.
+            if not self._running and time.monotonic() >= self._expects_more_until:
+                self.forget_progress()
             self._running += 1
             self._is_complete = False
         try:
@@ -49,6 +65,26 @@ class ImportActivity:
         """Note that no file follows those of the request that is running."""
         with self._lock:
             self._is_complete = True
+        self.forget_progress()
+
+    def forget_progress(self) -> None:
+        """Note that any session of any project may get more events."""
+        self.progress = ImportProgress()
+
+    def begin_file(self, group: int, complete_before: datetime | None) -> None:
+        """Note that a file is about to be stored. Its group is 0 if it may be of any project."""
+        progress = self.progress
+        if 0 < group < progress.group:  # It is another import's.
+            progress = ImportProgress(group)
+        elif group > progress.group:
+            progress = ImportProgress(group, finished=progress.finished | dict.fromkeys(progress.projects, now()))
+        self.progress = replace(progress, complete_before=complete_before)
+
+    def add_to_group(self, projects: Iterable[str]) -> None:
+        """Note that the last file has added to these projects."""
+        added = self.progress.projects.union(projects)
+        finished = {project: at for project, at in self.progress.finished.items() if project not in added}
+        self.progress = replace(self.progress, projects=added, finished=finished)
 
     @property
     def is_importing(self) -> bool:

@@ -1,10 +1,11 @@
-"""Puts the files of an import in order: the current project's newest sessions, and then the rest from the oldest on.
+"""Puts the files of an import in order: the current project's newest sessions, and then one project after another.
 
-The first give a brief something to say at once. The order of the rest lets pages be written while later files are read.
+The first give a brief something to say at once. Each project goes from its oldest session on, so that pages can be
+written while later files are read.
 """
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,8 +15,10 @@ from typing import NamedTuple
 from afterword.agents.compressed_files import open_decompressed, uncompressed_name
 from afterword.agents.payload import MAX_LINE_BYTES, Payload
 from afterword.capture.delivery import is_folder_name
+from afterword.importers.project_groups import Place, group_by_project
 from afterword.importers.transcript_search import named_as_transcripts
 from afterword.model.errors import Invalid
+from afterword.projects.past_folders import FolderHints
 from afterword.text.lazy_regex import lazy_regex
 
 NEWEST_SESSIONS = 20
@@ -31,19 +34,23 @@ class OrderedFile(NamedTuple):
     """A file in its place in an import."""
 
     path: Path
-    # Neither it nor any later file has an event from before this time. None if that is not known.
-    complete_before: datetime | None
+    # The files of one project have one number, and these count up from 1. It is 0 if the project is not known.
+    group: int = 0
+    # Neither it nor any later file of its group has an event from before this time. None if that is not known.
+    complete_before: datetime | None = None
 
 
 class _Opening(NamedTuple):
     """What the first lines of a transcript say."""
 
     session: str = ""
-    folder: str = ""
+    place: Place = Place()
     time: datetime = _UNKNOWN
 
 
-def in_import_order(paths: Sequence[Path], current_roots: Sequence[str]) -> list[OrderedFile]:
+def in_import_order(
+    paths: Sequence[Path], current_roots: Sequence[str], hints: FolderHints, *, is_one_project: bool = False
+) -> list[OrderedFile]:
     """Return the paths in the order for importing. The files of one session stay together, and in the given order.
 
     `current_roots` are the checkouts of the project that the user is in.
@@ -54,24 +61,41 @@ def in_import_order(paths: Sequence[Path], current_roots: Sequence[str]) -> list
         if opening.session:
             files_by_session[opening.session].append(path)
     starts = {session: min(openings[path].time for path in files) for session, files in files_by_session.items()}
+    places = {session: openings[files[0]].place for session, files in files_by_session.items()}
 
-    current_folders = _folders_within(current_roots, openings.values())
+    current = _places_within(current_roots, set(places.values()))
     ends = {
         session: max(starts[session], _last_time(files[0]))
         for session, files in files_by_session.items()
-        if openings[files[0]].folder in current_folders
+        if places[session] in current
     }
     newest = sorted(ends, key=ends.__getitem__, reverse=True)[:NEWEST_SESSIONS]
-    rest = sorted((session for session in starts if session not in newest), key=starts.__getitem__)
-
-    ordered = [OrderedFile(path, None) for session in newest for path in files_by_session[session]]
+    groups = _number_groups(list(places.values()), hints, set(places.values()) if is_one_project else current)
+    rest = sorted(
+        (each for each in starts if each not in newest), key=lambda each: (groups[places[each]], starts[each])
+    )
     others = [path for path, opening in openings.items() if not opening.session]
     last = _following_transcripts(others)
-    ordered += [OrderedFile(path, None) for path in others if path not in last]
+
+    ordered = [OrderedFile(path, 1) for session in newest for path in files_by_session[session]]
+    ordered += [OrderedFile(path) for path in others if path not in last]
     for session in rest:
-        start = None if last or starts[session] == _UNKNOWN else starts[session]
-        ordered += [OrderedFile(path, start) for path in files_by_session[session]]
-    return ordered + [OrderedFile(path, None) for path in others if path in last]
+        start = None if starts[session] == _UNKNOWN else starts[session]
+        ordered += [OrderedFile(path, groups[places[session]], start) for path in files_by_session[session]]
+    if last:  # They may add to any session.
+        return [OrderedFile(each.path) for each in ordered] + [OrderedFile(path) for path in others if path in last]
+    return ordered
+
+
+def _number_groups(places: Sequence[Place], hints: FolderHints, first: set[Place]) -> dict[Place, int]:
+    """Return the number of each session's group. After the first, the largest comes next.
+
+    The last one's pages are written with nothing to do beside them, so it should be small.
+    """
+    sessions = Counter(places)
+    groups = group_by_project(sessions, hints, first)
+    groups.sort(key=lambda group: (group.isdisjoint(first), -sum(sessions[place] for place in group)))
+    return {place: number for number, group in enumerate(groups, 1) for place in group}
 
 
 def _following_transcripts(paths: Sequence[Path]) -> set[Path]:
@@ -80,11 +104,10 @@ def _following_transcripts(paths: Sequence[Path]) -> set[Path]:
     return (not_jsonl - named_as_transcripts(not_jsonl)) | {path for path in paths if path.name.startswith("agent-")}
 
 
-def _folders_within(roots: Sequence[str], openings: Iterable[_Opening]) -> set[str]:
-    """Return those of the transcripts' working folders that are in one of these checkouts."""
+def _places_within(roots: Sequence[str], places: Iterable[Place]) -> set[Place]:
+    """Return the places that are in one of these checkouts."""
     prefixes = tuple(f"{root}/" for root in roots)
-    folders = {opening.folder for opening in openings if is_folder_name(opening.folder)}
-    return {folder for folder in folders if f"{os.path.realpath(folder)}/".startswith(prefixes)}
+    return {place for place in places if f"{os.path.realpath(place.folder)}/".startswith(prefixes)}
 
 
 def _read_opening(path: Path) -> _Opening:
@@ -103,7 +126,10 @@ def _read_opening(path: Path) -> _Opening:
         session = _field(text, "sessionId")
     else:
         return _Opening()
-    return _Opening(session, _field(text, "cwd"), _first_time(text))
+    folder = _field(text, "cwd")
+    branch = _field(text, "gitBranch") or _field(header, "branch")
+    place = Place(folder if is_folder_name(folder) else "/", _field(header, "repository_url"), branch)
+    return _Opening(session, place, _first_time(text))
 
 
 def _last_time(path: Path) -> datetime:

@@ -1,11 +1,11 @@
 """Learns from the sessions that an import stores and writes their pages: during the import, and at once after it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime
 
 from afterword.episodes.pages import EpisodePages
-from afterword.importers.activity import ImportActivity
+from afterword.importers.activity import ImportActivity, ImportProgress
 from afterword.importers.analysis_ahead import AnalysisAhead
 from afterword.learning.consolidation import (
     SLICE_SECONDS,
@@ -47,15 +47,14 @@ class ImportPageJob:
         """Work for one time slice. Return whether more is due."""
         ended_at = self._imports.ended_at
         if self._imports.is_importing:
-            before = self._imports.complete_before
-            return before is not None and self.consolidate_before(before)
+            return self._work_during_import(self._imports.progress)
         if ended_at is None or ended_at == self._done_until:
             return False
         waiting = [session for session in self._waiting() if session.last_stored <= ended_at]
-        if self._consolidate(waiting, waiting):
+        if self._consolidate(waiting, [], latest_sessions(waiting)):
             return True
         self._ahead.close()
-        if self._episodes.work(without_rest=True):
+        if self._episodes.work_after_import():
             return True
         self._done_until = ended_at
         self._system.unrestricted.ingest_wiki_edits()  # Or links and indexes would wait for the wiki's next round.
@@ -72,28 +71,45 @@ class ImportPageJob:
         self._ahead.close()
         self._done_until = self._imports.ended_at
 
-    def consolidate_before(self, before: datetime) -> bool:
-        """Consolidate the sessions that ended before a time, while later ones are added. Return whether more are due.
-
-        Each project's latest session is left to the end, since the whole project is learned from along with it.
-        """
+    def _work_during_import(self, progress: ImportProgress) -> bool:
+        """Write the pages that no file which is still to come can change. Return whether more are due."""
+        if not progress.group:
+            return False
         waiting = self._waiting()
         latest = latest_sessions(waiting)
-        due = [each for each in waiting if each.last_active < before and (each.project, each.id) not in latest]
-        return self._consolidate(due, waiting)
+
+        def is_due(session: Session) -> bool:
+            if finished_at := progress.finished.get(session.project):
+                return session.last_stored <= finished_at
+            # The latest is left to the project's end, since the whole project is learned from along with it.
+            if session.project not in progress.projects or (session.project, session.id) in latest:
+                return False
+            return progress.complete_before is not None and session.last_active < progress.complete_before
+
+        due = [session for session in waiting if is_due(session)]
+        later = [session for session in waiting if not is_due(session)]
+        of_finished = [session for session in due if session.project in progress.finished]
+        if self._consolidate(due, later, latest_sessions(of_finished)):
+            return True
+        return bool(progress.finished) and self._episodes.work_after_import(progress.finished)
 
     def _waiting(self) -> list[Session]:
         """Return the sessions that have new events and can be written now, oldest first."""
         sessions = without_locked_projects(self._system, self._system.unconsolidated())
         return sorted(sessions, key=lambda session: session.last_active)
 
-    def _consolidate(self, due: Sequence[Session], waiting: Sequence[Session]) -> bool:
-        """Consolidate those of the waiting sessions that are due, for one time slice. Return whether any is left."""
+    def _consolidate(
+        self, due: Sequence[Session], later: Sequence[Session], latest: Container[tuple[str, str]]
+    ) -> bool:
+        """Consolidate the sessions that are due, for one time slice. Return whether any is left.
+
+        A project is learned from along with its session in `latest`.
+        """
         deadline = time.monotonic() + SLICE_SECONDS
-        generation, latest = self._system.generation(), latest_sessions(waiting)
-        # These come last, when there is little else to do beside them.
-        newest = [session for session in reversed(waiting) if session.is_page_due(now())]
-        self._ahead.start_if_worthwhile(waiting)
+        generation = self._system.generation()
+        # The newest come last, when there may be little else to do beside them.
+        newest = [session for session in reversed(later) if session.is_page_due(now())]
+        self._ahead.start_if_worthwhile([*due, *later])
         self._ahead.plan(generation, due, newest)
         for number, session in enumerate(due):
             seconds = deadline - time.monotonic()
@@ -107,6 +123,5 @@ class ImportPageJob:
                 with_its_project=(session.project, session.id) in latest,
                 prepared=self._ahead.take,
             )
-            newest = [each for each in newest if each is not session]
             self._ahead.plan(generation, due[number + 1 :], newest)
         return False

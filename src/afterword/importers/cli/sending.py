@@ -24,11 +24,12 @@ def import_each(paths: Sequence[Path], options: dict[str, Any]) -> Iterator[tupl
     """Import the paths. Yield each with its outcome, which has its counts in `done`, or else `why_skipped`."""
     if len(paths) > 1:
         _send_private_values(paths, options)
-    options = {**options, "hints": msgspec.to_builtins(gather_hints(paths))}
-    ordered = in_import_order(paths, _current_roots())
+    hints = gather_hints(paths)
+    options = {**options, "hints": msgspec.to_builtins(hints)}
+    ordered = in_import_order(paths, _current_roots(), hints, is_one_project=bool(options.get("project")))
     start = 0
     while window := ordered[start : start + _FILES_PER_REQUEST]:
-        files = [{"path": str(path), "complete_before": msgspec.to_builtins(time)} for path, time in window]
+        files = [msgspec.to_builtins({**each._asdict(), "path": str(each.path)}) for each in window]
         has_more = start + len(window) < len(ordered)
         outcomes = call("POST", "/local/import/files", {"files": files, "has_more": has_more, **options})["outcomes"]
         yield from zip((each.path for each in window), outcomes, strict=False)

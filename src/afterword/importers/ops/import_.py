@@ -75,7 +75,7 @@ def import_file(
     """Import one transcript, an export, or another memory tool's file or folder."""
     begin_import(context, request, spool)
     with imports.track():
-        imports.complete_before = None
+        imports.forget_progress()
         return import_path(context, request, Path(request.path), system, relay)
 
 

@@ -26,7 +26,9 @@ _SLICE_SECONDS = 0.5
 
 class NextFile(Request, frozen=True):
     path: str
-    # Neither it nor any later file has an event from before this time.
+    # The files of one project have one number, and these count up from 1. It is 0 if the project is not known.
+    group: int = 0
+    # Neither it nor any later file of its group has an event from before this time.
     complete_before: datetime | None = None
 
 
@@ -65,7 +67,7 @@ def learn_private_values(context: Context, request: LearnRequest, imports: Impor
     paths = [path for path in map(Path, request.paths) if not earlier_import(context, request, path)]
     count = 0
     with imports.reading_ahead() as ahead:
-        imports.complete_before = None
+        imports.forget_progress()
         for raw in ahead.events_with_private_tags({path: size for path in paths if (size := _size(path))}):
             context.private_values.learn(raw)
             count += 1
@@ -91,12 +93,14 @@ def import_files(
         is_worthwhile = ahead.is_worthwhile(sum(map(_size, paths)))
         not_started = deque(path for path in paths if is_worthwhile and not ahead.has(path))
         for path, file in zip(paths, request.files, strict=True):
-            imports.complete_before = file.complete_before
+            imports.begin_file(file.group, file.complete_before)
             _start_next(context, request, ahead, not_started)
             if not_started and not_started[0] == path:
                 not_started.popleft()
             outcomes.append(_import(context, request, path, system, relay, ahead))
             ahead.drop(path)
+            if file.group and outcomes[-1].done:
+                imports.add_to_group(each.id for each in map(context.store.project, outcomes[-1].done.projects) if each)
             if time.monotonic() >= deadline:
                 break
         if len(outcomes) == len(paths) and not request.has_more:

@@ -4,6 +4,7 @@ A memory names another by its id or its title, which neither Obsidian nor a forg
 file, so a move changes no memory, and no other server is told this one's paths.
 """
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from enum import Enum, auto
@@ -16,7 +17,7 @@ from afterword.model.memory import LIVE, MAX_LINKS, LinkType, MemoryType
 from afterword.store.navigation.generated import relative_link, with_links, without_links
 from afterword.store.sql.entries import PageState, file_hash
 from afterword.store.sql.system_queries import ProjectFolder, SystemQueries
-from afterword.support.files import write_atomically
+from afterword.support.files import replacing, sync, sync_through_drive_cache, write_atomically
 
 _LABELS = {
     LinkType.SUPERSEDES: "Supersedes",
@@ -85,17 +86,21 @@ class LinkLists:
         """Write the lists that are out of date, and return whether there were any."""
         if not self._progress.waiting:
             return False
-        has_written = False
+        folders = set()
         for id in sorted(self._progress.waiting):
             state = self._reader.page(id)
             outcome = self._write(state) if state and self._gets_a_list(state) else _Outcome.UNCHANGED
-            has_written |= outcome is _Outcome.WRITTEN
+            if state and outcome is _Outcome.WRITTEN:
+                folders.add((self._root / state.path).parent)
             if outcome is not _Outcome.PAGE_IS_BEHIND:
                 self._progress.waiting.remove(id)
+        for folder in folders:  # Once each, and before the progress says that their lists are written.
+            with suppress(FileNotFoundError):
+                sync(folder)
         if self._progress_file:
             with suppress(OSError):
                 write_atomically(self._progress_file, msgspec.json.encode(self._progress), durable=False)
-        return has_written
+        return bool(folders)
 
     def _gets_a_list(self, state: PageState) -> bool:
         """Return whether Afterword made the page, and it has a file here. One written by hand is left as it is."""
@@ -115,7 +120,11 @@ class LinkLists:
             if (new := with_links(old, items)) == old:
                 return _Outcome.UNCHANGED
             # The journal may have the page as safely on disk, so a power cut must not leave it empty.
-            write_atomically(self._root / state.path, new, durable=True)
+            with replacing(self._root / state.path, durable=False) as file:
+                file.write(new)
+                file.flush()
+                if not sync_through_drive_cache(file.fileno()):
+                    os.fsync(file.fileno())
         return _Outcome.WRITTEN
 
     def _items(self, state: PageState) -> Iterator[str]:
