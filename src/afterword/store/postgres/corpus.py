@@ -4,7 +4,7 @@ import numpy as np
 
 from afterword.model.vectors import Floats, Mask, Rows, Vector
 from afterword.store.postgres.database import PgDatabase
-from afterword.store.postgres.index import term_hash
+from afterword.store.postgres.index import term_hashes
 from afterword.store.postgres.vectors import PgVectors, vector_literal
 from afterword.store.sql.corpus import Numbers, SqlCorpus
 
@@ -88,7 +88,8 @@ class PgCorpus(SqlCorpus):
             return db.execute(sql, values, prepare=False).fetchall()
 
     def _occurrences(self, term: str, limit: int) -> Numbers:
-        [(listed,)] = self._query(_POSTINGS, term_hash(self._project_number, term), limit)
+        [term_hash] = term_hashes(self._project_number, [term])
+        [(listed,)] = self._query(_POSTINGS, term_hash, limit)
         return np.fromstring((listed or "").rstrip(","), np.int64, sep=",")
 
 

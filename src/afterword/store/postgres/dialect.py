@@ -9,6 +9,8 @@ from typing import Any
 from afterword.store.sql.database import Row, Values
 
 _PLAIN_TYPES = frozenset([int, float, bool, bytes, type(None)])
+# A statement whose parameters are all in its row of `VALUES`: what comes before that row, the row, and the rest.
+_ONE_ROW = re.compile(r"([^$]*\bVALUES )(\((?:[^()]|\([^()]*\))*\))([^$]*)")
 
 
 @lru_cache(maxsize=1024)
@@ -26,6 +28,21 @@ def translate(sql: str) -> tuple[str, tuple[str, ...]]:
         return f"${number or next(counting)}"
 
     return re.sub(r"\?(\d*)|(?<![:\w]):([a-z]\w*)", placeholder, sql), tuple(names)
+
+
+@lru_cache(maxsize=1024)
+def translate_for_rows(sql: str, count: int) -> str | None:
+    """Return the translated statement with its row of `VALUES` so many times, or None if it has no such row."""
+    statement, names = translate(sql)
+    if names or not (parts := _ONE_ROW.fullmatch(statement)):
+        return None
+    start, row, end = parts.groups()
+    width = row.count("$")
+
+    def shifted(by: int) -> str:
+        return re.sub(r"\$(\d+)", lambda number: f"${int(number[1]) + by}", row)
+
+    return start + ", ".join(shifted(at * width) for at in range(count)) + end
 
 
 def bind_values(values: Values, names: tuple[str, ...]) -> list[Any]:

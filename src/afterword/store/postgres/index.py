@@ -1,7 +1,7 @@
 """The index in PostgreSQL. A passage's terms are an array of their hashes, and ranking stays the shared BM25."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from afterword.store.postgres.sequences import ROW_NUMBERS
@@ -41,10 +41,15 @@ def raise_stamps(db: Writer, projects: Iterable[str]) -> None:
     db.executemany(sql, [(project,) for project in sorted(projects)])
 
 
+def term_hashes(project: int, terms: Iterable[str]) -> Iterator[int]:
+    """Return the 64-bit hashes that stand for terms in one project."""
+    # No term has a space. Hashed apart from its project, a term takes one place in the cache.
+    return map(_hash(f"project {project}").__xor__, map(_hash, terms))
+
+
 @lru_cache(maxsize=100_000)
-def term_hash(project: int, term: str) -> int:
-    """Return the 64-bit hash that stands for a term in one project."""
-    return int.from_bytes(hashlib.blake2b(f"{project} {term}".encode(), digest_size=8).digest(), signed=True)
+def _hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
 class PgWords:
@@ -55,7 +60,7 @@ class PgWords:
 
     def add(self, passages: Sequence[tuple[int, int, str]]) -> None:
         rows = [
-            (number, "{" + ",".join([str(term_hash(project, term)) for term in terms.split(" ")]) + "}")
+            (number, "{" + ",".join(map(str, term_hashes(project, terms.split(" ")))) + "}")
             for number, project, terms in passages
         ]
         self._db.executemany("INSERT INTO words VALUES (?, ?::bigint[])", rows)

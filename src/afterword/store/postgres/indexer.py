@@ -6,19 +6,28 @@ from collections.abc import Callable, Iterable
 from afterword.model.event import Event
 from afterword.model.memory import Memory
 from afterword.model.passages import MAX_PASSAGE_CHARS, body
-from afterword.model.project import Merger, Split
+from afterword.model.project import Merger, Renaming, Split
 from afterword.model.session import Briefing, Consolidation, Hinting, Session
 from afterword.model.telling import Telling
 from afterword.store.postgres.index import PgWords
-from afterword.store.postgres.pipeline import Pipeline, Result
+from afterword.store.postgres.pipeline import Answer, Pipeline, Result
 from afterword.store.postgres.sequences import ROW_NUMBERS
 from afterword.store.sql.database import Row
-from afterword.store.sql.entries import Entry
-from afterword.store.sql.indexer import ADD_EVENT, Indexer, decode_session
+from afterword.store.sql.entries import Entry, PageState
+from afterword.store.sql.indexer import ADD_EVENT, Indexer, decode_page, decode_session
+from afterword.store.sql.project_rows import ProjectRows
 from afterword.store.sql.search_rows import SearchRows
 
+_OfSession = Event | Memory | Briefing | Hinting | Telling | Consolidation
 _SPARE_NUMBERS = 256
 _ADD_NUMBERED_EVENT = ADD_EVENT.replace("VALUES (NULL,", "VALUES (?,")
+_SESSION = "(SELECT data FROM sessions WHERE project = column1 AND id = column2)"
+# By the id alone, or an index that begins with the project might be chosen.
+_HAS_EVENT = "column2 = ANY(ARRAY(SELECT project FROM events WHERE id = column1))"
+_HAS_FINGERPRINT = "(SELECT TRUE FROM events WHERE fingerprint = column1 LIMIT 1)"
+_PAGE = "(SELECT data FROM memories WHERE id = column1)"
+_PROJECT_NUMBER = "(SELECT number FROM projects WHERE id = column1)"
+_PROJECT_FOLDER = "(SELECT folder FROM projects WHERE id = column1)"
 
 
 class _Numbers:
@@ -46,14 +55,26 @@ class _SearchRows(SearchRows):
     def __init__(self, db: Pipeline, take_number: Callable[[], int]) -> None:
         super().__init__(db, PgWords(db))
         self._take_number = take_number
-        self.project_numbers: dict[str, Result] = {}
+        self.project_numbers: dict[Row, Answer] = {}
 
     def next_passage_number(self) -> int:
         return self._take_number()
 
     def load_project_number(self, id: str) -> int:
-        known = self.project_numbers.get(id)
+        known = self.project_numbers.get((id,))
         return int(known.get) if known and known.get else super().load_project_number(id)
+
+
+class _ProjectRows(ProjectRows):
+    """Knows the folders that were read ahead."""
+
+    def __init__(self, db: Pipeline) -> None:
+        super().__init__(db)
+        self.folders: dict[Row, Answer] = {}
+
+    def folder(self, project: str) -> str:
+        known = self.folders.get((project,))
+        return str(known.get) if known and known.get else super().folder(project)
 
 
 class PgIndexer(Indexer):
@@ -66,54 +87,48 @@ class PgIndexer(Indexer):
         self._numbers = _Numbers(db)
         self._search_rows = _SearchRows(db, self._numbers.take)
         super().__init__(db, self._search_rows)
+        self.projects = self._project_rows = _ProjectRows(db)
         # What was read ahead. Each is dropped once this transaction may have changed it.
-        self._stored_sessions: dict[tuple[str, str], Result] = {}
-        self._projects_of_events: dict[tuple[str, str], Result] = {}
-        self._fingerprints: dict[str, Result] = {}
+        self._stored_sessions: dict[Row, Answer] = {}
+        self._has_event: dict[Row, Answer] = {}
+        self._has_fingerprint: dict[Row, Answer] = {}
+        self._pages: dict[Row, Answer] = {}
 
     def read_ahead(self, records: Iterable[object]) -> None:
         """Queue the reads that indexing these records will make, so that they share one round trip."""
-        self._forget_reads()
-        count = 0
-        for record in records:
-            if isinstance(record, Event | Briefing | Hinting | Telling | Consolidation):
-                self._read_session(record.project, record.session)
-            if isinstance(record, Event):
-                self._read_repeats(record)
-            if isinstance(record, Event | Memory):
-                self._read_project_number(record.project)
-                # One for an event. Each passage but the last is at least half full.
-                count += 2 + len(body(record)) // (MAX_PASSAGE_CHARS // 2)
-        if count:
-            self._numbers.order(count)
+        records = list(records)
+        events = [record for record in records if isinstance(record, Event)]
+        memories = [record for record in records if isinstance(record, Memory)]
+        searched: list[Event | Memory] = [*events, *memories]
+        of_sessions = [record for record in records if isinstance(record, _OfSession) and record.session]
+        self._stored_sessions = self._look_up(_SESSION, ((each.project, each.session) for each in of_sessions))
+        self._has_event = self._look_up(_HAS_EVENT, ((event.id, event.project) for event in events))
+        fingerprints = ((event.fingerprint,) for event in events if event.fingerprint)
+        self._has_fingerprint = self._look_up(_HAS_FINGERPRINT, fingerprints)
+        self._pages = self._look_up(_PAGE, ((memory.id,) for memory in memories))
+        self._project_rows.folders = self._look_up(_PROJECT_FOLDER, ((memory.project,) for memory in memories))
+        self._search_rows.project_numbers = self._look_up(_PROJECT_NUMBER, ((each.project,) for each in searched))
+        if searched:
+            # One for an event. Each passage but the last is at least half full.
+            self._numbers.order(sum(2 + len(body(each)) // (MAX_PASSAGE_CHARS // 2) for each in searched))
+
+    def _look_up(self, expression: str, keys: Iterable[Row]) -> dict[Row, Answer]:
+        distinct = list(dict.fromkeys(keys))
+        return dict(zip(distinct, self._db.look_up(expression, distinct), strict=True))
 
     def apply(self, entry: Entry) -> bool:
-        if isinstance(entry.data, Merger | Split):
-            self._forget_reads()
+        if isinstance(entry.data, Merger | Split | Renaming):
+            self.read_ahead([])
         return super().apply(entry)
 
-    def _read_session(self, project: str, session: str) -> None:
-        key = project, session
-        if key not in self._stored_sessions:
-            self._stored_sessions[key] = self._db.execute("SELECT data FROM sessions WHERE project = ? AND id = ?", key)
+    def _save_state(self, state: PageState, old: Memory | None, entry: Entry) -> None:
+        self._pages.pop((state.memory.id,), None)
+        super()._save_state(state, old, entry)
 
-    def _read_repeats(self, event: Event) -> None:
-        sql = "SELECT project FROM events WHERE id = ?"
-        self._projects_of_events[event.id, event.project] = self._db.execute(sql, (event.id,))
-        if event.fingerprint:
-            sql = "SELECT TRUE FROM events WHERE fingerprint = ? LIMIT 1"
-            self._fingerprints[event.fingerprint] = self._db.execute(sql, (event.fingerprint,))
-
-    def _read_project_number(self, project: str) -> None:
-        numbers = self._search_rows.project_numbers
-        if project not in numbers:
-            numbers[project] = self._db.execute("SELECT number FROM projects WHERE id = ?", (project,))
-
-    def _forget_reads(self) -> None:
-        self._stored_sessions.clear()
-        self._projects_of_events.clear()
-        self._fingerprints.clear()
-        self._search_rows.project_numbers.clear()
+    def page(self, memory: str) -> PageState | None:
+        if (stored := self._pages.get((memory,))) is None:
+            return super().page(memory)
+        return decode_page(stored.get) if stored.get else None
 
     def load_session(self, project: str, session: str) -> Session | None:
         if (stored := self._stored_sessions.get((project, session))) is None:
@@ -125,15 +140,14 @@ class PgIndexer(Indexer):
         super().flush_sessions()
 
     def is_redelivered(self, event: Event) -> bool:
-        alike = self._fingerprints.pop(event.fingerprint, None)
+        alike = self._has_fingerprint.pop((event.fingerprint,), None)
         return (alike is None or bool(alike.get)) and super().is_redelivered(event)
 
     def insert_event(self, row: Row) -> int | None:
         """Insert the row with a number that was drawn ahead. One that is known to be new is only queued."""
-        id, project, *_ = row
         number = self._numbers.take()
-        projects = self._projects_of_events.pop((id, project), None)
-        if projects is None or (project,) in projects.fetchall():
+        is_stored = self._has_event.pop(row[:2], None)
+        if is_stored is None or is_stored.get:
             return number if self._db.read(f"{_ADD_NUMBERED_EVENT} RETURNING number", (number, *row)) else None
-        self._db.execute(_ADD_NUMBERED_EVENT, (number, *row))
+        self._db.insert(_ADD_NUMBERED_EVENT, (number, *row))
         return number

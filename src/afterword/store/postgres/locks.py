@@ -14,14 +14,14 @@ from psycopg.errors import LockNotAvailable
 
 from afterword.model.errors import Unavailable
 from afterword.store.postgres.database import PgConnection, PgDatabase
+from afterword.store.postgres.pipeline import Answer, Pipeline
 from afterword.store.postgres.stalls import Stalled, Stalls, attempt_seconds
 from afterword.store.sql.commit_queue import QueuedCommit
-from afterword.store.sql.database import Database
 
 # Ends a query that waits for a lock. Its parameter is the timeout.
 WITH_TIMEOUT = "WHERE set_config('lock_timeout', ?, true) != ''"
 _LOCK = f"SELECT pg_advisory_xact_lock(hashtextextended(?, 0)), pg_advisory_xact_lock(?::bigint) {WITH_TIMEOUT}"
-_FREE_TOKENS = "SELECT token FROM unnest(?::bigint[]) AS token WHERE pg_try_advisory_xact_lock(token)"
+_IS_FREE = "pg_try_advisory_xact_lock(column1::bigint)"
 
 
 class _Holder(threading.local):
@@ -108,15 +108,17 @@ class AdvisoryLocks:
             finally:
                 holder.db = holder.token = None
 
-    def refuse_lost(self, db: Database, group: list[QueuedCommit]) -> list[QueuedCommit]:
-        """Give an error to each commit whose locks were lost, and return those that have no error."""
-        tokens = [commit.lock_token for commit in group if commit.lock_token is not None]
-        lost = {token for (token,) in db.read(_FREE_TOKENS, (tokens,))} if tokens else set()
-        for commit in group:
-            if commit.lock_token in lost:
+    def ask_if_lost(self, db: Pipeline, group: list[QueuedCommit]) -> list[tuple[QueuedCommit, Answer]]:
+        """Queue, for each commit that was made under locks, the question whether those have been lost."""
+        commits = [commit for commit in group if commit.lock_token is not None]
+        return list(zip(commits, db.look_up(_IS_FREE, [(commit.lock_token,) for commit in commits]), strict=True))
+
+    def refuse_lost(self, asked: list[tuple[QueuedCommit, Answer]]) -> None:
+        """Give an error to each commit whose locks were lost."""
+        for commit, is_lost in asked:
+            if is_lost.get:
                 cause = f"A connection to the database at {self._database.label} broke."
                 commit.error = Unavailable(cause, fix="Try again.")
-        return [commit for commit in group if not commit.error]
 
 
 def _take(db: PgConnection, name: str, token: int | None) -> None:

@@ -8,52 +8,76 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from afterword.store.postgres.write_locks import WriteLock
 from afterword.store.sql.commit_queue import QueuedCommit
 
 # A group that takes longer than this is not waited for.
 MAX_WAIT_SECONDS = 0.1
+# With two, the server works on one while the other waits for the database.
+_MAX_OPEN_GROUPS = 2
+# A smaller group is not worth the CPU time of a transaction beside another.
+_MIN_COMMITS_TO_OVERLAP = 6
 
 
-@dataclass
+@dataclass(eq=False)
 class _Group:
     commits: list[QueuedCommit] = field(default_factory=list)
+    locks: set[WriteLock] = field(default_factory=set)
+    began_at: float = 0.0
     ended: threading.Event = field(default_factory=threading.Event)
     # False if its commits were handed back.
     is_settled: bool = False
 
 
 class MixedGroups:
-    """Collects commits while a group is being written. The first of them then writes them all."""
+    """Collects commits while earlier groups are being written. The first of them then writes them all."""
 
-    def __init__(self, write: Callable[[list[QueuedCommit]], bool]) -> None:
+    def __init__(self, write: Callable[[frozenset[WriteLock], list[QueuedCommit]], bool]) -> None:
         """Start with no group. `write` gives each commit its outcome, or returns False having stored nothing."""
         self._write = write
+        # It guards the two fields below. Only the first commit of the next group waits on it.
+        self._changed = threading.Condition()
         self._next = _Group()
-        self._next_lock = threading.Lock()
-        self._write_lock = threading.Lock()
-        self._write_began_at = 0.0
+        # Those that are being written, the oldest first.
+        self._open: list[_Group] = []
 
-    def submit(self, commit: QueuedCommit) -> bool:
+    def submit(self, commit: QueuedCommit, locks: frozenset[WriteLock]) -> bool:
         """Wait until the commit has its outcome. Return False if it was not written, and the caller must do that."""
-        with self._next_lock:
+        with self._changed:
             group = self._next
             group.commits.append(commit)
+            group.locks |= locks
             is_first = len(group.commits) == 1
+            if self._may_begin_next():
+                self._changed.notify()
         if is_first:
             self._lead(group)
         group.ended.wait()
         return group.is_settled
 
     def _lead(self, group: _Group) -> None:
-        seconds_left = self._write_began_at + MAX_WAIT_SECONDS - time.monotonic()
-        has_turn = self._write_lock.acquire(timeout=max(seconds_left, 0))
         try:
-            if has_turn:
-                self._write_began_at = time.monotonic()
-            with self._next_lock:
-                self._next = _Group()
-            group.is_settled = has_turn and self._write(group.commits)
+            if self._wait_for_turn(group):
+                group.is_settled = self._write(frozenset(group.locks), group.commits)
         finally:
-            if has_turn:
-                self._write_lock.release()
+            with self._changed:
+                self._open = [each for each in self._open if each is not group]
+                self._changed.notify()
             group.ended.set()
+
+    def _wait_for_turn(self, group: _Group) -> bool:
+        """Close the group to more commits once it may begin, or has waited too long. Return whether it may."""
+        with self._changed:
+            seconds_left = self._open[0].began_at + MAX_WAIT_SECONDS - time.monotonic() if self._open else 0
+            has_turn = self._changed.wait_for(self._may_begin_next, seconds_left)
+            self._next = _Group()
+            if has_turn:
+                group.began_at = time.monotonic()
+                self._open.append(group)
+            return has_turn
+
+    def _may_begin_next(self) -> bool:
+        if not self._open:
+            return True
+        is_worth_it = len(self._open) < _MAX_OPEN_GROUPS and len(self._next.commits) >= _MIN_COMMITS_TO_OVERLAP
+        return is_worth_it and all(self._next.locks.isdisjoint(each.locks) for each in self._open)

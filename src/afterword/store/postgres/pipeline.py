@@ -4,7 +4,7 @@ It calls libpq's pipeline directly. Psycopg's own costs several times as much CP
 """
 
 import select
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from psycopg import errors
@@ -12,11 +12,13 @@ from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq import ExecStatus, Format, TransactionStatus
 from psycopg.pq.abc import PGresult
 
-from afterword.store.postgres.dialect import bind_values, first_value, translate
+from afterword.store.postgres.dialect import bind_values, first_value, translate, translate_for_rows
 from afterword.store.postgres.pool import Connection
 from afterword.store.sql.database import Row, Values
 
 _MAX_QUEUED = 2000
+# How many rows a statement may have. Each size is prepared apart, on each connection.
+_STATEMENT_SIZES = (32, 8, 7, 6, 5, 4, 3, 2, 1)
 # A statement's text, and the types of its parameters.
 _Signature = tuple[str, tuple[int, ...]]
 
@@ -40,6 +42,17 @@ class Result:
         return self.rows
 
 
+class Answer(NamedTuple):
+    """One value of a queued query that was asked for many keys at once. Asking for it sends the queue."""
+
+    result: Result
+    position: int
+
+    @property
+    def get(self) -> Any:
+        return self.result.fetchall()[self.position][0]
+
+
 class _Statement(NamedTuple):
     signature: _Signature
     values: Sequence[Any]
@@ -60,6 +73,9 @@ class Pipeline:
         self._transformer = Transformer(connection)
         self._queue: list[_Statement] = []
         self._read_ahead: dict[str, Result] = {}
+        # The insert that comes after the queue, and the rows that `insert` has collected for it.
+        self._insert_sql = ""
+        self._insert_rows: list[Row] = []
 
     @property
     def connection(self) -> Connection:
@@ -70,19 +86,59 @@ class Pipeline:
     def execute(self, sql: str, values: Values = (), /) -> Result:
         if result := self._read_ahead.get(sql):
             return result
-        if len(self._queue) >= _MAX_QUEUED:
-            self.send()
+        self._queue_inserts()
         statement, names = translate(sql)
         bound = bind_values(values, names)
         transformer = self._transformer
         dumped = transformer.dump_sequence(bound, [PyFormat.AUTO] * len(bound))
-        result = Result(self)
-        self._queue.append(_Statement((statement, transformer.types or ()), dumped, transformer.formats, result))
-        return result
+        return self._add((statement, transformer.types or ()), dumped, transformer.formats)
 
-    def executemany(self, sql: str, rows: Iterable[Values], /) -> None:
-        for row in rows:
-            self.execute(sql, row)
+    def executemany(self, sql: str, rows: Iterable[Row], /) -> None:
+        """Queue the statement for each row. Inserts share statements, which costs both sides much less CPU."""
+        if translate_for_rows(sql, 1):
+            for part in _in_statement_sizes(list(rows)):
+                self._execute_for_rows(sql, part)
+        else:
+            for row in rows:
+                self.execute(sql, row)
+
+    def insert(self, sql: str, row: Row) -> None:
+        """Queue an insert. It shares a statement with those like it that follow at once."""
+        if sql != self._insert_sql:
+            self._queue_inserts()
+        self._insert_sql = sql
+        self._insert_rows.append(row)
+
+    def look_up(self, expression: str, keys: Sequence[Row]) -> list[Answer]:
+        """Queue an expression for each key. It names the key's texts `column1`, `column2` and so on."""
+        answers = []
+        for part in _in_statement_sizes(keys):
+            sql = f"SELECT {expression} FROM (VALUES (?{', ?' * (len(part[0]) - 1)})) AS keys"
+            result = self._execute_for_rows(sql, part)
+            answers += [Answer(result, position) for position in range(len(part))]
+        return answers
+
+    def _queue_inserts(self) -> None:
+        if rows := self._insert_rows:
+            self._insert_rows = []
+            self.executemany(self._insert_sql, rows)
+
+    def _execute_for_rows(self, sql: str, rows: Sequence[Row]) -> Result:
+        """Queue one statement for the rows. It names no types, so that a NULL does not make another statement of it."""
+        self._queue_inserts()
+        statement = translate_for_rows(sql, len(rows))
+        assert statement is not None
+        bound = bind_values([value for row in rows for value in row], ())
+        formats = [PyFormat.BINARY if type(value) is bytes else PyFormat.TEXT for value in bound]
+        dumped = self._transformer.dump_sequence(bound, formats)
+        return self._add((statement, ()), dumped, self._transformer.formats)
+
+    def _add(self, signature: _Signature, values: Sequence[Any], formats: Sequence[Format] | None) -> Result:
+        if len(self._queue) >= _MAX_QUEUED:
+            self.send()
+        result = Result(self)
+        self._queue.append(_Statement(signature, values, formats, result))
+        return result
 
     def read(self, sql: str, values: Values = ()) -> list[Row]:
         return self.execute(sql, values).fetchall()
@@ -101,12 +157,14 @@ class Pipeline:
     def roll_back(self) -> None:
         """Drop what is queued, and roll back what was sent."""
         self._queue = []
+        self._insert_rows = []
         self._read_ahead = {}
         if self._connection.pgconn.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
             self._connection.rollback()
 
     def send(self) -> None:
         """Send the queue, and wait for its results. Raise the error of the first statement that fails."""
+        self._queue_inserts()
         queue, self._queue = self._queue, []
         if not queue:
             return
@@ -175,3 +233,11 @@ class Pipeline:
         rows = self._transformer.load_rows(0, reply.ntuples, tuple)
         reply.clear()  # The transformer would keep it until the next.
         return rows
+
+
+def _in_statement_sizes(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+    start = 0
+    for size in _STATEMENT_SIZES:
+        while len(rows) - start >= size:
+            yield rows[start : start + size]
+            start += size

@@ -4,10 +4,11 @@ import logging
 import select
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
+from psycopg.pq import TransactionStatus
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from afterword.model.errors import Unavailable
@@ -16,6 +17,7 @@ from afterword.store.sql.database import Row
 Connection = psycopg.Connection[Row]
 _TIMEOUT_SECONDS = 10
 _POLL_SECONDS = 0.02
+_MAX_RECENT = 2
 # It would log each loan of a connection, and each failure that the caller reports anyway.
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
 
@@ -26,6 +28,8 @@ class Pool:
     def __init__(self, connect: Callable[[], Connection], size: int, label: str) -> None:
         self._label = label
         self._last_failure: Unavailable | None = None
+        # Lent first. Psycopg's pool goes round all of its connections, and each would prepare every statement anew.
+        self._recent: list[Connection] = []
         pool = self
 
         class Connector(psycopg.Connection[Row]):
@@ -49,17 +53,28 @@ class Pool:
         try:
             yield connection
         finally:
-            self._pool.putconn(connection)
+            is_reusable = connection.pgconn.transaction_status == TransactionStatus.IDLE and not self._pool.closed
+            if is_reusable and len(self._recent) < _MAX_RECENT:
+                self._recent.append(connection)
+            else:
+                self._pool.putconn(connection)
 
     def close(self) -> None:
         self._pool.close(timeout=1)
+        while connection := self._take_recent():
+            connection.close()
+
+    def _take_recent(self) -> Connection | None:
+        with suppress(IndexError):
+            return self._recent.pop()
+        return None
 
     def _take(self) -> Connection:
         deadline = time.monotonic() + _TIMEOUT_SECONDS
         earlier_failure = self._last_failure
         while time.monotonic() < deadline:
             try:
-                connection = self._pool.getconn(timeout=_POLL_SECONDS)
+                connection = self._take_recent() or self._pool.getconn(timeout=_POLL_SECONDS)
             except PoolTimeout:
                 failure = self._last_failure
                 if failure and failure is not earlier_failure:

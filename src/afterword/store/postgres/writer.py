@@ -24,7 +24,7 @@ from afterword.store.postgres.database import PgDatabase
 from afterword.store.postgres.indexer import PgIndexer
 from afterword.store.postgres.locks import AdvisoryLocks
 from afterword.store.postgres.mixed_groups import MixedGroups
-from afterword.store.postgres.pipeline import Pipeline
+from afterword.store.postgres.pipeline import Answer, Pipeline
 from afterword.store.postgres.stalls import Stalled, Stalls
 from afterword.store.postgres.transactions import A_ROW, STORE_IN_USE, Transactions
 from afterword.store.postgres.write_locks import (
@@ -32,12 +32,10 @@ from afterword.store.postgres.write_locks import (
     WriteLock,
     locks_of_used_memories,
     named_locks,
-    project_lock,
     shared,
     stored_locks,
 )
 from afterword.store.protocol import Record, ScopedStore
-from afterword.store.purge.plan import project_of
 from afterword.store.purge.tombstone_filter import TOMBSTONES, filter_purged
 from afterword.store.rights import Rights
 from afterword.store.sql.commit_indexing import index_commits
@@ -88,7 +86,7 @@ class PgWriter:
         locks = named_locks(unwrapped) | locks_of_used_memories(unwrapped, self._database)
         new_commit = partial(QueuedCommit, records, actor, self.subject_locks.token, rights)
         with self._counted():
-            if self._may_mix(records, locks) and self._mixed_groups.submit(commit := new_commit()):
+            if self._may_mix(records, locks) and self._mixed_groups.submit(commit := new_commit(), locks):
                 if commit.error:
                     raise commit.error
                 return len(commit.entries)
@@ -120,9 +118,8 @@ class PgWriter:
             for lock in (*locks, STORE_IN_USE)
         )
 
-    def _write_mixed_group(self, group: list[QueuedCommit]) -> bool:
+    def _write_mixed_group(self, locks: frozenset[WriteLock], group: list[QueuedCommit]) -> bool:
         """Give each commit its outcome, or return False if a lock was taken or one of them was refused."""
-        locks = frozenset(project_lock(project_of(record)) for commit in group for record in commit.records)
         try:
             self._write(locks, group, _ONE_PROJECT_SECONDS if len(locks) == 1 else _SEVERAL_PROJECTS_SECONDS)
         except Stalled as stalled:
@@ -154,7 +151,10 @@ class PgWriter:
         accounts = {commit.rights.account.id for commit in group if commit.rights}
         users = {shared(LockKind.USER, id) for id in accounts - {LOCAL_USER}}
 
+        asked_if_lost: list[tuple[QueuedCommit, Answer]] = []
+
         def read_ahead(db: Pipeline, indexer: PgIndexer) -> set[WriteLock]:
+            asked_if_lost[:] = self.subject_locks.ask_if_lost(db, group)
             db.read_ahead(TOMBSTONES)
             db.read_ahead(MERGED_PROJECTS)
             indexer.read_ahead(records)
@@ -164,7 +164,8 @@ class PgWriter:
         with self.transactions.attempt(locks | users, read_ahead, seconds) as (db, indexer, held, catalog_version):
             for commit in group:
                 commit.error = commit.error or self._refusal(commit, catalog_version)
-            allowed = self.subject_locks.refuse_lost(db, group)
+            self.subject_locks.refuse_lost(asked_if_lost)
+            allowed = [commit for commit in group if not commit.error]
             filter_purged(allowed, db)
             entries = index_commits(allowed, indexer, fatal=Exception)
             # All writers may want the rows from here on, so they are changed in the same round trip as the commit.

@@ -40,7 +40,8 @@ class Writer(Protocol):
 
     def execute(self, sql: str, values: Any = (), /) -> Rows: ...
 
-    def executemany(self, sql: str, rows: Iterable[Any], /) -> object: ...
+    def executemany(self, sql: str, rows: Iterable[Any], /) -> object:
+        """Run the statement for each row. With `ON CONFLICT DO UPDATE`, no two rows may have the same key."""
 
     def __enter__(self) -> object: ...
 

@@ -3,7 +3,7 @@
 import re
 
 # Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
-VERSION = 18
+VERSION = 19
 
 _TABLES = """
 -- `build` tells this index from the one that it replaced, and `epoch` rises when passages change in place.
