@@ -23,11 +23,13 @@ from afterword.model.project import Merger
 from afterword.model.session import Claim, Offer
 from afterword.model.snapshot import Snapshot
 from afterword.purge import ops as purge_ops
+from afterword.server import http
 from afterword.store.postgres import journal, mixed_groups, stalls
 from afterword.store.sql.entries import Entry
 
 from tests.helpers.database_proxy import DatabaseProxy
 from tests.helpers.hosted import Hosted
+from tests.helpers.inside import Inside
 from tests.helpers.machine import Rest, eventually
 from tests.helpers.two_servers import event, follow, locked, race, say, start_projects, waiting_for_locks
 
@@ -47,7 +49,8 @@ def blocked(pool, postgres, empty_store):
     return start
 
 
-def test_an_event_takes_at_most_four_round_trips_from_its_request_to_the_reply(postgres, empty_store, tmp_path):
+def test_an_event_takes_at_most_three_round_trips_from_request_to_reply(postgres, empty_store, tmp_path, monkeypatch):
+    monkeypatch.setattr(http, "_MAX_CATALOG_SECONDS", 60)
     with (
         closing(DatabaseProxy(postgres.port)) as proxy,
         closing(Hosted(tmp_path, proxy.url(empty_store))) as server,
@@ -65,9 +68,29 @@ def test_an_event_takes_at_most_four_round_trips_from_its_request_to_the_reply(p
         server.do(grants.access, project="shop", grants={"ada": "member"})
 
         assert [round_trips(owner, id, "own") for id in "ab"] == [2, 2]
-        assert [round_trips(member, id, "hers") for id in "cd"] == [4, 4]
+        assert [round_trips(member, id, "hers") for id in "cd"] == [3, 3]
         server.user("bo")
-        assert round_trips(member, "e", "hers", "A long walrus. " * 1000) == 4
+        assert round_trips(member, "e", "hers", "A long walrus. " * 1000) == 3
+
+
+def test_a_hooks_event_is_durable_after_four_round_trips_and_a_memorys_commit_takes_three(
+    postgres, empty_store, tmp_path, patient
+):
+    with closing(DatabaseProxy(postgres.port)) as proxy:
+        server = Inside(tmp_path, database_url=proxy.url(empty_store))
+
+        def round_trips(work, *arguments):
+            before = proxy.round_trips
+            work(*arguments)
+            return proxy.round_trips - before
+
+        with closing(server.store):
+            server.session("one").prompt("List the files")
+            memory = server.remember("The walrus audits sums.")
+            # A reply adds one, for the board's signals.
+            hooks = [server.session("one", wants_brief=wants_reply) for wants_reply in (False, True)]
+            assert [round_trips(each.passes, "ls") for each in hooks] == [4, 5]
+            assert round_trips(server.store.commit, [memory.revised(text="The otter audits sums.")], PERSON) == 3
 
 
 def test_an_open_write_holds_up_no_other_project_on_either_server(pair, open_write, blocked):
@@ -350,6 +373,41 @@ def test_events_for_several_projects_share_a_transaction_unless_one_is_in_troubl
     assert isinstance(writing[0].exception(), Conflict) if trouble == "a refusal" else writing[0].result() == 1
     sql = "SELECT count(DISTINCT xmin::text) FROM afterword_index.events WHERE id = 'mixed'"
     assert postgres.sql(sql, empty_store) == [({"none": 1, "a lock": 3, "a refusal": 2}[trouble],)]
+    assert server.store.verify().problems == []
+
+
+def test_a_large_group_is_written_beside_an_open_one_unless_they_share_a_project(
+    pair, open_write, pool, postgres, empty_store, monkeypatch
+):
+    monkeypatch.setattr(mixed_groups, "MAX_WAIT_SECONDS", 60)
+    monkeypatch.setattr(mixed_groups, "_MIN_COMMITS_TO_OVERLAP", 2)
+    server = pair[0]
+    held, *others = start_projects(server, "a", "b", "c")
+
+    def start(id, projects):
+        return [pool.submit(server.store.commit, [event(id, project)], PERSON) for project in projects]
+
+    with open_write(server.store.commit, [event("open", held)], PERSON):
+        assert [each.result(timeout=30) for each in start("beside", others)] == [1, 1]
+        after = start("after", [held, others[0]])
+        eventually(lambda: len(server.store._writer._mixed_groups._next.commits) == 2)
+
+    assert [each.result() for each in after] == [1, 1]
+    sql = "SELECT count(DISTINCT xmin::text) FROM afterword_index.events WHERE id IN ('beside', 'after')"
+    assert (postgres.sql(sql, empty_store), server.store.verify().problems) == ([(2,)], [])
+
+
+def test_rows_that_share_statements_are_stored_as_they_were_given(pair):
+    """43 rows make statements of three sizes. Some have NULLs, and some are repeats."""
+    server = pair[0]
+    [shop] = start_projects(server, "shop")
+    texts = ["", "It's $1 (or ?) {} \\N \0 é", "Walrus"]
+    sent = [
+        event(str(at), shop, session=f"s{at}", text=texts[at % 3], fingerprint=f"f{at}" * (at % 2)) for at in range(43)
+    ]
+
+    assert (server.store.commit(sent[:5], PERSON), server.store.commit([*sent, sent[9]], PERSON)) == (5, 38)
+    assert [server.store.events(shop, each.session) for each in sent] == [[each] for each in sent]
     assert server.store.verify().problems == []
 
 

@@ -28,14 +28,15 @@ _TRANSCRIPT_JITTER = timedelta(minutes=1)
 _MARGIN = timedelta(minutes=2)
 
 
-def place_delivered(store: ScopedStore, events: list[Event], *, is_live: bool) -> list[Event]:
-    """Return one hook call's events, placed after what the store already has.
+def place_delivered(store: ScopedStore, events: list[Event], session: Session | None, *, is_live: bool) -> list[Event]:
+    """Return one hook call's events, placed after what the store already has. `session` spares reading theirs again.
 
     A call that was spooled is not live. It may be late, and keeps its place unless the clock is seen to be behind.
     """
     last = events[-1]
     at = now()
-    session = store.session(last.project, last.session)
+    if session is None or session.id != last.session:
+        session = store.session(last.project, last.session)
     # A live tool call follows its own prompt, which was compared with the other sessions.
     is_in_turn = is_live and session is not None and last.kind is Kind.TOOL
     others = [] if is_in_turn else store.sessions(last.project, limit=_SESSIONS_COMPARED)

@@ -58,9 +58,12 @@ class Recorder:
         delivery = replace(delivery, events=kept)
         if is_live and delivery.events[0].kind in (Kind.START, Kind.PROMPT):
             follow_checkouts(self._system, delivery.checkout)
-        events = assign_project(self._owners_store, delivery, actor)
+        if session := self._owners_store.session_of_agent(kept[0].agent, kept[0].session):
+            events = [replace(event, project=session.project) for event in kept]
+        else:
+            events = assign_project(self._owners_store, delivery, actor)
         events = [without_stored_text(self._owners_store, event) for event in events]
-        events = place_delivered(self._owners_store, events, is_live=is_live)
+        events = place_delivered(self._owners_store, events, session, is_live=is_live)
         if is_live:
             events = with_quiet_commit(events, self._private)
         return Recorded(events, is_new=store.commit(events, actor) > 0)

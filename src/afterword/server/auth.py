@@ -1,6 +1,7 @@
 """Authenticates requests to the TCP port, which any program can reach, and so can any web page in a browser."""
 
 import hmac
+import time
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
@@ -90,12 +91,13 @@ class AuthMiddleware:
 
     def _admit(self, find: Callable[[Catalog], Token | None]) -> Caller:
         """Look up a token, check it, count the request against its rate limit, and return its caller."""
+        checked_at = time.monotonic()
         catalog = self._services.system.catalog()
         if (token := find(catalog)) is None:
             raise Unauthorized("This token is not known here.", fix="Check that it is whole, and for this server.")
         tokens.check_valid(catalog, token)
         self._limiter.count(token.id)
-        return Caller(token.user, token.id)
+        return Caller(token.user, token.id, catalog=catalog, checked_at=checked_at)
 
 
 def is_owner_token(services: Services, secret: str) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import re
+import time
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar
@@ -22,6 +23,7 @@ from afterword.hook.transport import OUTDATED, is_newer
 from afterword.model.errors import AfterwordError, ErrorCode, Invalid, TooLarge, TooMany, Unavailable
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.server.services import Services
+from afterword.store.protocol import Catalog
 from afterword.text.strings import well_formed
 
 MAX_BODY = 32 * 1024 * 1024
@@ -29,6 +31,7 @@ MAX_BODY = 32 * 1024 * 1024
 MAX_VALUES = 1_000_000
 _TOO_MANY_VALUES = re.compile(rf'(?:(?:[^",\[{{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{{]){{{MAX_VALUES}}}+', re.DOTALL)
 RETRY_SECONDS = 2
+_MAX_CATALOG_SECONDS = 1.0
 CALLER = "afterword.caller"
 _IS_LOCAL = "afterword.local"
 T = TypeVar("T")
@@ -43,10 +46,16 @@ class Caller(NamedTuple):
     token: str = ""
     # The id of the viewer's sign-in, if the request comes from one.
     login: str = ""
+    # The catalog against which the token was checked, and when that was.
+    catalog: Catalog | None = None
+    checked_at: float = 0.0
 
 
-def request_context(services: Services, request: Request, origin: Origin) -> Context:
-    """Return the context for an authenticated request. A header may lower the route's origin, and never raises it."""
+def request_context(services: Services, request: Request, origin: Origin, *, afresh: bool = False) -> Context:
+    """Return the context for an authenticated request. A header may lower the route's origin, and never raises it.
+
+    Rights come from the catalog that the token was checked against, unless `afresh` or the body was slow to come.
+    """
     caller: Caller = request.scope[CALLER]
     role, mode, holder = (
         unquote(request.headers.get(f"afterword-{name}", "")) for name in ("role", "role-mode", "holder")
@@ -55,7 +64,9 @@ def request_context(services: Services, request: Request, origin: Origin) -> Con
     folder = _hex_header(request, "afterword-folder")
     capture = request.headers.get("afterword-capture") != "off"
     actor = Actor(caller.user, origin, agent_role(role), well_formed(folder))
-    return services.context(actor, folder, is_isolated(mode), agent_role(holder), capture, caller.token)
+    is_recent = time.monotonic() - caller.checked_at < _MAX_CATALOG_SECONDS
+    catalog = caller.catalog if is_recent and not afresh else None
+    return services.context(actor, folder, is_isolated(mode), agent_role(holder), capture, caller.token, catalog)
 
 
 def json_response(value: object) -> Response:

@@ -32,7 +32,7 @@ from afterword.sharing.forwarding import Forwarder
 from afterword.sharing.relay import Relay
 from afterword.sharing.remotes import Remotes
 from afterword.store.cache import Cache
-from afterword.store.protocol import SystemStore
+from afterword.store.protocol import Catalog, SystemStore
 from afterword.store.rights import Rights
 from afterword.support.data_dir import DataDir
 from afterword.support.metrics import Metrics
@@ -119,9 +119,10 @@ class Services:
         holder: str = "",
         capture: bool = True,
         token: str = "",
+        catalog: Catalog | None = None,
     ) -> Context:
         """Build the context for one request. Raise Unauthorized if its user has been removed."""
-        rights = Rights(self.system, actor.user, actor.role if isolated else "", token)
+        rights = Rights(self.system, actor.user, actor.role if isolated else "", token, catalog)
         return Context(
             actor=actor,
             folder=folder,

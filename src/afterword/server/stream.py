@@ -73,7 +73,7 @@ class Stream:
             check_not_signed_out(self._store, caller.login)
         if token := self._store.get_record(Token, caller.token):
             check_valid(self._store, token)
-        return request_context(self._services, request, Origin.PERSON)
+        return request_context(self._services, request, Origin.PERSON, afresh=True)
 
     async def _messages(self, request: Request, project: str, cursor: str) -> AsyncIterator[bytes]:
         """Yield new messages and heartbeats until the server stops or the caller loses access."""

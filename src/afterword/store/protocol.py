@@ -230,6 +230,9 @@ class ScopedStore(Protocol):
 
     def session(self, project: str, session: str) -> Session | None: ...
 
+    def session_of_agent(self, agent: str, session: str) -> Session | None:
+        """Return an agent's session, in whichever project it began."""
+
     def project_of_session(self, agent: str, session: str) -> str | None: ...
 
     def sessions(self, project: str, *, limit: int) -> list[Session]:

@@ -18,12 +18,14 @@ OWNER = User(id=LOCAL_USER, role=UserRole.ADMIN, profile=True)
 class Rights(Visibility):
     """One user's rights as they stand when it is made, so make one for each request."""
 
-    def __init__(self, system: SystemStore, name: str, only_role: str = "", token: str = "") -> None:
-        """Read a user's rights. `token` is the id of the one that they came with, if any."""
+    def __init__(
+        self, system: SystemStore, name: str, only_role: str = "", token: str = "", catalog: Catalog | None = None
+    ) -> None:
+        """Read a user's rights. `token` is the id of the one that they came with; `catalog`, one read just now."""
         super().__init__(name, only_role)
         self._system, self._token = system, token
         # The owner's rights never change, and some are kept for as long as the server runs.
-        self.catalog: Catalog = system.unrestricted if name == LOCAL_USER else system.catalog()
+        self.catalog: Catalog = system.unrestricted if name == LOCAL_USER else catalog or system.catalog()
         account = OWNER if name == LOCAL_USER else self.catalog.get_record(User, name)
         if account is None or account.removed:
             raise Unauthorized(f"There is no user {name} any more.", fix="Ask an admin of this server.")

@@ -108,6 +108,10 @@ class Reader:
         sql = f"SELECT data FROM sessions WHERE id = :id AND project = :project AND {self._own}"
         return next(map(decode_session, self._column(sql, id=session, project=project)), None)
 
+    def session_of_agent(self, agent: str, session: str) -> Session | None:
+        sql = f"SELECT project, data FROM sessions WHERE id = :id AND agent = :agent AND {self._own}"
+        return next(map(decode_session, self._across_projects(sql, id=session, agent=agent)), None)
+
     def project_of_session(self, agent: str, session: str) -> str | None:
         sql = f"SELECT project, project FROM sessions WHERE id = :id AND agent = :agent AND {self._own}"
         return next(iter(self._across_projects(sql, id=session, agent=agent)), None)
