@@ -85,6 +85,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         fix = "Check that it exists, that it is yours, and that the disk has room."
         print_text(f"afterword: {where}{error.strerror or error}. {fix}", file=sys.stderr)
         return 1
+    except (MemoryError, RuntimeError) as error:
+        from afterword.support.out_of_memory import is_out_of_memory, out_of_memory_error
+
+        if not is_out_of_memory(error):
+            raise
+        print_text(f"afterword: {out_of_memory_error()}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
     return 0

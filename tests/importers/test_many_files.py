@@ -20,6 +20,8 @@ from afterword.importers.page_job import ImportPageJob
 from afterword.importers.private_scan import may_have_private_tags
 from afterword.importers.project_groups import Place, group_by_project
 from afterword.importers.sources import find_importable
+from afterword.learning import learner
+from afterword.model.errors import Unavailable
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
 from afterword.model.opt_out import OptOut, OptOutReason, opt_out_id
@@ -65,13 +67,13 @@ def write_history(folder, repo):
     return find_importable(folder, "")
 
 
-def import_all(inside, paths, monkeypatch):
+def import_all(inside, paths, monkeypatch, warnings=None):
     def call(method, route, body):
         return msgspec.to_builtins(inside.do(OPERATIONS[route], **body))
 
     monkeypatch.chdir(inside.repo)
     monkeypatch.setattr(sending, "call", call)
-    return dict(sending.import_each(paths, {}))
+    return dict(sending.import_each(paths, {}, [] if warnings is None else warnings))
 
 
 def page_job(inside):
@@ -307,7 +309,7 @@ def test_pages_are_written_during_an_import_only_where_no_later_file_can_change_
         return reply
 
     monkeypatch.setattr(sending, "call", call)
-    list(sending.import_each(find_importable(tmp_path / "history", ""), {}))
+    list(sending.import_each(find_importable(tmp_path / "history", ""), {}, []))
 
     assert steps == [("", False), ("a", False), ("ab", False), ("abc", True), ("adebc", True)]
     assert not job.is_active
@@ -336,6 +338,51 @@ def test_workers_that_keep_dying_are_collected_and_not_started_without_end(worke
 
     assert all(isinstance(each, processes.WorkerFailed) for each in failures)
     assert not left and len(workers) == processes.MAX_FAILURES
+
+
+def test_a_worker_says_when_it_has_run_out_of_memory():
+    pool = processes.ProcessPool(1)
+    failure = pool.submit(bytearray, 2**60).exception()
+    pool.close()
+
+    assert str(failure).startswith("ran out of memory")
+
+
+def test_the_server_reads_a_killed_workers_file_and_says_why(inside, tmp_path, monkeypatch, workers):
+    class Killed(subprocess.Popen):
+        def __init__(self, line, **options):
+            super().__init__(line, **options)
+            if processes.__name__ in line:
+                self.kill()
+
+    monkeypatch.setattr(subprocess, "Popen", Killed)
+    paths, warnings = [claude(tmp_path / "history", name, inside.repo, 1, f"Fix {name}.") for name in "ab"], []
+
+    import_all(inside, paths, monkeypatch, warnings)
+
+    assert [event.text for name in "ab" for event in inside.events(name)] == ["Fix a.", "Fix b."]
+    assert len(warnings) == 1 and "was killed, as the system does when memory runs out" in warnings[0]
+
+
+def test_what_does_not_fit_in_memory_holds_up_nothing_and_is_done_later(inside, tmp_path, monkeypatch):
+    paths = [claude(tmp_path / "history", name, inside.repo, 1, f"Fix the {name} cart.", "Fixed.") for name in "abc"]
+    read, analyse = import_.read_transcript, learner.analyse
+    with monkeypatch.context() as short:
+        short.setattr(
+            import_, "read_transcript", lambda *given: bytearray(2**60) if given[1] == paths[0] else read(*given)
+        )
+        short.setattr(
+            learner, "analyse", lambda events: bytearray(2**60) if events[0].session == "b" else analyse(events)
+        )
+        outcomes = import_all(inside, paths, monkeypatch)
+        with pytest.raises(Unavailable, match="not enough memory"):
+            inside.consolidate()
+
+    assert "not enough memory" in outcomes[paths[0]]["why_skipped"]
+    assert [page.session for page in inside.learned("session")] == ["c"]
+    import_all(inside, paths, monkeypatch)
+    inside.consolidate()
+    assert {page.session for page in inside.learned("session")} == {"a", "b", "c"}
 
 
 def test_a_private_value_that_no_file_holds_is_hidden_in_a_workers_file(inside, tmp_path, monkeypatch, workers):

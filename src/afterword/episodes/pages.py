@@ -247,7 +247,7 @@ def _attempt(episode: str, write: Callable[[], None]) -> None:
     """Write, and log any fault. One episode must not hold up the rest, and its next change tries again."""
     try:
         retry_on_conflict(write)
-    except Unavailable:
+    except (Unavailable, MemoryError):
         raise
     except Invalid as error:
         log.warning("The page of episode %s was left as it is: %s", episode, error)

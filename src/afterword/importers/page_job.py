@@ -18,6 +18,7 @@ from afterword.model.event import now
 from afterword.model.session import Session
 from afterword.sessions.turn_logs import TurnLogs
 from afterword.store.protocol import SystemStore
+from afterword.support.out_of_memory import out_of_memory_error
 
 _SECONDS_BETWEEN_UPKEEP = 5.0
 
@@ -45,6 +46,13 @@ class ImportPageJob:
 
     def work(self) -> bool:
         """Work for one time slice. Return whether more is due."""
+        try:
+            return self._work()
+        except MemoryError as error:
+            self.give_up()  # The usual job goes on with the sessions that fit.
+            raise out_of_memory_error() from error
+
+    def _work(self) -> bool:
         ended_at = self._imports.ended_at
         if self._imports.is_importing:
             return self._work_during_import(self._imports.progress)

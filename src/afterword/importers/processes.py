@@ -4,28 +4,39 @@ Unlike those of `multiprocessing`, the processes end as soon as their parent doe
 """
 
 import gc
+import logging
 import os
 import pickle
 import queue
+import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, NoReturn
+
+from afterword.support.out_of_memory import describe_memory_limit, is_out_of_memory
 
 # The server could not store what more than these would read.
 MAX_WORKERS = 4
-# After this many calls in a row have lost their worker, no more are started: memory is short, or the install is broken.
+# No more are started after this many have lacked memory, or have ended in a row, as they do if the install is broken.
 MAX_FAILURES = 3
 _NICENESS = 10
+_OUT_OF_MEMORY_STATUS = 3
+_SECONDS_TO_END = 1.0
 # By default the collector goes through a transcript's records again and again.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+log = logging.getLogger(__name__)
 
 
 class WorkerFailed(Exception):
-    """The worker could not be started or has ended, as it does when its function raises."""
+    """The worker could not be started or has ended, as it does when its function raises.
+
+    If it was for lack of memory, the message says so, in words that complete "A worker process". Otherwise it is empty.
+    """
 
 
 def worker_count() -> int:
@@ -41,12 +52,18 @@ class ProcessPool:
         self._lock = threading.Lock()
         self._idle: list[subprocess.Popen[bytes]] = []
         self._started: list[subprocess.Popen[bytes]] = []
-        self._failures = 0
+        self._failures = self._out_of_memory = 0
         self._is_closed = False
 
     def submit(self, function: Callable[..., object], *arguments: object) -> Future[Any]:
         """Have a worker call a module's function. The future holds its result, or raises WorkerFailed."""
-        return self._threads.submit(self._call, pickle.dumps((function, arguments)))
+        try:
+            return self._threads.submit(self._call, pickle.dumps((function, arguments)))
+        except RuntimeError as error:  # No thread can be started.
+            cause = f"had no memory to start {describe_memory_limit()}" if is_out_of_memory(error) else ""
+            failed: Future[Any] = Future()
+            failed.set_exception(WorkerFailed(cause))
+            return failed
 
     def close(self) -> None:
         """End the workers, whatever they are doing, and wait until they are gone."""
@@ -69,11 +86,15 @@ class ProcessPool:
             process.stdin.flush()
             result = pickle.load(process.stdout)
         except Exception as error:  # What is no pickle can raise nearly anything.
+            cause = _lack_of_memory(process)
             with self._lock:
                 self._started.remove(process)
                 self._failures += 1
+                self._out_of_memory += bool(cause)
+                if cause and not self._is_closed:
+                    log.warning("A worker process of the import %s. The server does its work.", cause)
             _end(process)
-            raise WorkerFailed from error
+            raise WorkerFailed(cause) from error
         with self._lock:
             self._failures = 0
             self._idle.append(process)
@@ -85,7 +106,7 @@ class ProcessPool:
                 raise WorkerFailed
             if self._idle:
                 return self._idle.pop()
-            if self._failures >= MAX_FAILURES:
+            if max(self._failures, self._out_of_memory) >= MAX_FAILURES:
                 raise WorkerFailed
             # Its errors could quote a transcript, so they reach no log. The caller meets them again by itself.
             process = subprocess.Popen(
@@ -96,6 +117,15 @@ class ProcessPool:
             )
             self._started.append(process)
             return process
+
+
+def _lack_of_memory(process: "subprocess.Popen[bytes]") -> str:
+    """Return how a worker that has stopped answering lacked memory, or an empty string if it seems not to have."""
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_SECONDS_TO_END)
+    if process.returncode == _OUT_OF_MEMORY_STATUS:
+        return f"ran out of memory {describe_memory_limit()}"
+    return "was killed, as the system does when memory runs out" if process.returncode == -signal.SIGKILL else ""
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:
@@ -109,6 +139,8 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
 def _serve() -> None:
     """Answer the parent's calls until its pipe closes."""
     os.nice(_NICENESS)
+    with suppress(OSError):  # Linux is to kill this process for memory before the server, which is larger.
+        Path("/proc/self/oom_score_adj").write_text("1000")
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
@@ -117,16 +149,21 @@ def _serve() -> None:
             while True:
                 calls.put(pickle.load(sys.stdin.buffer))
         finally:
-            os._exit(0)  # In the middle of a call too.
+            _exit()  # In the middle of a call too.
 
-    threading.Thread(target=receive, daemon=True).start()
     try:
+        threading.Thread(target=receive, daemon=True).start()
         while True:
             function, arguments = pickle.loads(calls.get())
             pickle.dump(function(*arguments), sys.stdout.buffer)
             sys.stdout.buffer.flush()
     finally:
-        os._exit(1)  # A normal exit would wait for the lock that `receive` has on stdin.
+        _exit()
+
+
+def _exit() -> NoReturn:
+    """End at once, with a status for the exception at hand. A normal exit would wait for `receive`'s lock on stdin."""
+    os._exit(_OUT_OF_MEMORY_STATUS if is_out_of_memory(sys.exception()) else 1)
 
 
 if __name__ == "__main__":

@@ -45,6 +45,7 @@ class ReadAhead:
     def __init__(self) -> None:
         self._pool: ProcessPool | None = None
         self._tasks: dict[Path, _Task] = {}
+        self._warnings: list[str] = []
 
     def is_worthwhile(self, total_bytes: int) -> bool:
         """Return whether workers should read files of this size together."""
@@ -74,10 +75,17 @@ class ReadAhead:
             return None
         try:
             prepared = task.result.result()
-        except WorkerFailed:
+        except WorkerFailed as error:
+            if str(error):
+                self._warnings.append(f"A worker process {error}. Its files were left to the server.")
             return None
         assumptions = Assumptions(agent_name, hints, opt_outs.freeze())
         return prepared if (task.file_state, task.assumptions) == (file_state(path), assumptions) else None
+
+    def take_warnings(self) -> list[str]:
+        """Return, once, what the user should know of the workers."""
+        warnings, self._warnings = self._warnings, []
+        return warnings
 
     def keep_only(self, paths: Sequence[Path]) -> None:
         """Drop the files that an interrupted import has left."""

@@ -14,6 +14,7 @@ from afterword.sessions.pages import write_page
 from afterword.sessions.turn_logs import TurnLogs
 from afterword.store.protocol import StoredTurnLog, SystemStore
 from afterword.support.foreground import FOREGROUND
+from afterword.support.out_of_memory import out_of_memory_error
 
 # After this long, one job lets the others run.
 SLICE_SECONDS = 2.0
@@ -32,10 +33,18 @@ def consolidate(system: SystemStore, logs: TurnLogs, learner: Learner, *, at_onc
     due = without_locked_projects(system, due)
     due.sort(key=lambda session: session.last_active)
     latest = latest_sessions(due)
+    is_short_of_memory = False
     for session in due:
         if time.monotonic() >= deadline:
             break
-        consolidate_session(system, logs, learner, session, with_its_project=(session.project, session.id) in latest)
+        try:
+            consolidate_session(
+                system, logs, learner, session, with_its_project=(session.project, session.id) in latest
+            )
+        except MemoryError:  # It stays due, and shorter sessions may fit meanwhile.
+            is_short_of_memory = True
+    if is_short_of_memory:
+        raise out_of_memory_error()
     return _derive_turns(system, logs, deadline)
 
 
@@ -69,7 +78,7 @@ def consolidate_session(
             write_page(store, session, logs.save_derived(derived, generation))
         else:
             write_page(store, session, logs.save(session))
-    except Unavailable:
+    except (Unavailable, MemoryError):
         raise
     except Exception:  # One session must not hold up the rest. Its events stay, and its next one tries again.
         log.exception("No page could be written for session %s", session.id)
@@ -113,7 +122,7 @@ def _learn(learner: Learner, session: Session, analysis: Analysis | None, *, wit
         learner.from_session(session, analysis)
         if with_its_project:
             learner.from_project(session.project, session.owner)
-    except Unavailable:
+    except (Unavailable, MemoryError):
         raise
     except Exception:
         log.exception("Nothing more was learned from session %s", session.id)

@@ -24,6 +24,7 @@ from afterword.model.errors import AfterwordError, ErrorCode, Invalid, TooLarge,
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.server.services import Services
 from afterword.store.protocol import Catalog
+from afterword.support.out_of_memory import is_out_of_memory, out_of_memory_error
 from afterword.text.strings import well_formed
 
 MAX_BODY = 32 * 1024 * 1024
@@ -103,6 +104,8 @@ def explain_error(error: Exception) -> AfterwordError:
     if isinstance(error, AfterwordError):
         return error
     log.error("A request failed", exc_info=error)
+    if is_out_of_memory(error):
+        return out_of_memory_error()
     if isinstance(error, msgspec.DecodeError):  # SQLite does not check the text in its rows.
         fix = "Run `afterword reindex`."
         return Unavailable("Something stored cannot be read, so the index may be damaged.", fix=fix)

@@ -7,6 +7,8 @@ import socket
 import ssl
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -19,6 +21,7 @@ from afterword.server.mcp.lazy import LazyMcp
 from afterword.server.services import Services
 from afterword.server.sign_in import SignIn
 from afterword.server.stopping import STOP_SIGNALS, Stopping
+from afterword.support.out_of_memory import describe_memory_limit
 
 _THREADS = 32
 # How long requests in flight may take to finish. On the socket, a newer install may be waiting to take over.
@@ -40,6 +43,7 @@ async def serve_http(
     """Serve both sockets until the server is told to stop, and the requests in flight have been answered."""
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
+    loop.set_exception_handler(partial(_handle_loop_error, stopping))
     for number in STOP_SIGNALS:
         loop.add_signal_handler(number, stopping.request)
     is_told_to_stop = asyncio.Event()
@@ -63,6 +67,15 @@ async def serve_http(
     for listener in listeners:
         listener.closing.set()
     await asyncio.gather(*serving)
+
+
+def _handle_loop_error(stopping: Stopping, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Log an error of the event loop's. A server with no memory to read a request stops, as nobody could ask it to."""
+    if isinstance(context.get("exception"), MemoryError):
+        stopping.request()
+        log.error("There is not enough memory %s to read a request", describe_memory_limit())
+    else:
+        loop.default_exception_handler(context)
 
 
 class _Listener(uvicorn.Server):

@@ -80,7 +80,7 @@ class TurnLogs:
         try:
             log = self.of(session)
             segments = segments_of(session, log)
-        except Unavailable:
+        except (Unavailable, MemoryError):
             raise
         except Exception:
             logger.exception("No turns could be derived for session %s", session.id)

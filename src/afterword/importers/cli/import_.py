@@ -64,7 +64,7 @@ def import_files(arguments: ImportArguments) -> None:
             others = total
             found = find_importable(place, MARKDOWN)
             total = _import_all(found, {**options, "agent": MARKDOWN})
-            for name in ("skipped", "gave_nothing"):
+            for name in ("skipped", "gave_nothing", "warnings"):
                 total[name] += others[name]
     if not found:
         source = f" from {arguments.agent}" if arguments.agent else ""
@@ -113,10 +113,10 @@ def _import_all(found: list[Path], options: dict[str, Any]) -> dict[str, Any]:
     unattached: set[str] = set()
     opted_out: set[str] = set()
     total: dict[str, Any] = {"files": 0, **dict.fromkeys(_COUNTS, 0)}
-    total |= {"skipped": [], "gave_nothing": [], "damaged": [], "left_out": []}
+    total |= {"skipped": [], "gave_nothing": [], "damaged": [], "left_out": [], "warnings": []}
     with tqdm(total=sum(sizes.values()), unit="B", unit_scale=True, disable=None, leave=False, file=sys.stderr) as bar:
         try:
-            for path, outcome in import_each(found, options):
+            for path, outcome in import_each(found, options, total["warnings"]):
                 if done := outcome["done"]:
                     _add_to_total(total, path, done)
                     unattached.update(done.get("unattached", ()))
@@ -185,7 +185,7 @@ def _format_summary(total: Any) -> str:
         lines.append(f"Carried out here too: {counted(total['purges'], 'purge')}.")
     if total["opted_out"]:
         lines.append(f"Left out, as capture was off or they were purged: {counted(total['opted_out'], 'session')}.")
-    return "\n".join([*lines, _format_skipped(total)]).strip()
+    return "\n".join([*lines, *total["warnings"], _format_skipped(total)]).strip()
 
 
 def _format_skipped(total: Any) -> str:

@@ -13,15 +13,20 @@ from afterword.cli.client import call
 from afterword.importers.folder_hints import gather_hints
 from afterword.importers.order import in_import_order
 from afterword.importers.private_scan import may_have_private_tags
+from afterword.model.errors import Unavailable
 from afterword.projects.checkout import checkout_at, repository_root
+from afterword.support.data_dir import find_data_dir
 
 # The server imports the first few, and its workers read the others ahead.
 _FILES_PER_REQUEST = 200
 _TAGGED_FILES_PER_REQUEST = 32
 
 
-def import_each(paths: Sequence[Path], options: dict[str, Any]) -> Iterator[tuple[Path, Any]]:
-    """Import the paths. Yield each with its outcome, which has its counts in `done`, or else `why_skipped`."""
+def import_each(paths: Sequence[Path], options: dict[str, Any], warnings: list[str]) -> Iterator[tuple[Path, Any]]:
+    """Import the paths. Yield each with its outcome, which has its counts in `done`, or else `why_skipped`.
+
+    What else the user should know is added to `warnings`.
+    """
     if len(paths) > 1:
         _send_private_values(paths, options)
     hints = gather_hints(paths)
@@ -31,9 +36,24 @@ def import_each(paths: Sequence[Path], options: dict[str, Any]) -> Iterator[tupl
     while window := ordered[start : start + _FILES_PER_REQUEST]:
         files = [msgspec.to_builtins({**each._asdict(), "path": str(each.path)}) for each in window]
         has_more = start + len(window) < len(ordered)
-        outcomes = call("POST", "/local/import/files", {"files": files, "has_more": has_more, **options})["outcomes"]
-        yield from zip((each.path for each in window), outcomes, strict=False)
-        start += len(outcomes)
+        reply = _send("/local/import/files", {"files": files, "has_more": has_more, **options}, window[0].path)
+        warnings += [each for each in dict.fromkeys(reply["warnings"]) if each not in warnings]
+        yield from zip((each.path for each in window), reply["outcomes"], strict=False)
+        start += len(reply["outcomes"])
+
+
+def _send(route: str, body: dict[str, Any], next_file: Path | str) -> Any:
+    """Call the server, and explain it if the server ends before it has answered."""
+    try:
+        return call("POST", route, body)
+    except Unavailable as error:
+        if not isinstance(error.__cause__, ConnectionError):
+            raise
+        raise Unavailable(
+            f"The server ended at or after {next_file}. Unless it was stopped, it has most likely run out of memory.",
+            fix="What is stored is kept, and the same command goes on from there. "
+            f"If it ends again, allow it more memory, or see {find_data_dir().log}.",
+        ) from error
 
 
 def _send_private_values(paths: Sequence[Path], options: dict[str, Any]) -> None:
@@ -46,7 +66,7 @@ def _send_private_values(paths: Sequence[Path], options: dict[str, Any]) -> None
         threads.shutdown(cancel_futures=True)
     for start in range(0, len(tagged), _TAGGED_FILES_PER_REQUEST):
         some = tagged[start : start + _TAGGED_FILES_PER_REQUEST]
-        call("POST", "/local/import/private-values", {"paths": some, **options})
+        _send("/local/import/private-values", {"paths": some, **options}, some[0])
 
 
 def _current_roots() -> list[str]:

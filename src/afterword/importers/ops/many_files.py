@@ -19,6 +19,7 @@ from afterword.importers.read_ahead import MAX_BYTES, ReadAhead
 from afterword.model.errors import AfterwordError, Invalid
 from afterword.sharing.relay import Relay
 from afterword.store.protocol import SystemStore
+from afterword.support.out_of_memory import describe_memory_limit
 
 # After this long a request is answered, so that the command shows its progress and can be interrupted.
 _SLICE_SECONDS = 0.5
@@ -49,6 +50,7 @@ class ImportedFiles(Struct):
     """The outcomes of the first few files."""
 
     outcomes: list[FileOutcome]
+    warnings: list[str]
 
 
 class LearnRequest(ImportOptions, frozen=True, kw_only=True):
@@ -106,7 +108,7 @@ def import_files(
         if len(outcomes) == len(paths) and not request.has_more:
             ahead.close()
             imports.complete()
-    return ImportedFiles(outcomes)
+        return ImportedFiles(outcomes, ahead.take_warnings())
 
 
 def _start_next(context: Context, options: ImportOptions, ahead: ReadAhead, paths: deque[Path]) -> None:
@@ -133,6 +135,9 @@ def _import(
         if error.status >= 500:  # The server's fault, not this file's.
             raise
         return FileOutcome(why_skipped=str(error))
+    except MemoryError:  # As for one line of many megabytes, so the other files may well fit.
+        fix = "Allow more, run `afterword stop`, and import again."
+        return FileOutcome(why_skipped=f"There is not enough memory {describe_memory_limit()} to read all of it. {fix}")
 
 
 def _size(path: Path) -> int:

@@ -12,6 +12,7 @@ import apsw
 
 from afterword.model.errors import Unavailable
 from afterword.store.sql.database import Row, Values
+from afterword.support.out_of_memory import out_of_memory_error
 
 # SQLite checks its own structures, but not the text in them.
 DAMAGE_ERRORS = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError)
@@ -132,6 +133,8 @@ class SqliteDatabase:
 
 def unavailable_error(error: Exception, verb: str, data_dir: Path) -> Unavailable:
     """Return a disk or SQLite error as one for a user, with its fix."""
+    if isinstance(error, MemoryError | apsw.NoMemError):
+        return out_of_memory_error()
     is_disk = isinstance(error, _DISK_ERRORS)
     fix = "Free some space, or check the folder's permissions." if is_disk else "Run `afterword reindex`."
     place = data_dir if isinstance(error, OSError) else f"the index in {data_dir}"
