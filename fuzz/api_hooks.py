@@ -15,7 +15,8 @@ _chance = random.Random(0)
 
 @schemathesis.hook
 def before_call(context, case, kwargs):
-    known = _KNOWN | {"id": ids for route, ids in _IDS_BY_ROUTE.items() if case.path.startswith(route)}
+    ids = next((ids for route, ids in _IDS_BY_ROUTE.items() if case.path.startswith(route)), _KNOWN["id"])
+    known = _KNOWN | {"id": ids}
     case.body = _steered(case.body, known)
     if case.path_parameters:
         case.path_parameters = _steered(dict(case.path_parameters), known)
