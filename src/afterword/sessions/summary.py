@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import repeat
 from typing import NamedTuple, TypeVar
 
 from afterword.model.event import Outcome, Progress, Step
@@ -145,10 +144,10 @@ def _add_changes(summary: Summary, turns: Sequence[Turn]) -> None:
         for path in sorted(changed.keys() & turn.reverted):
             del changed[path]
             summary.dead_ends.append(describe_revert(path))
-        changed.update(zip(turn.changed, repeat(None)))
+        changed |= dict.fromkeys(turn.changed)
         summary.last_edited = turn.changed[-1] if turn.changed else summary.last_edited
         summary.uncommitted = {} if turn.commits else summary.uncommitted
-        summary.uncommitted.update(zip(turn.uncommitted, repeat(turn.started)))
+        summary.uncommitted |= dict.fromkeys(turn.uncommitted, turn.started)
         if summary.removed or turn.removed:
             summary.removed = summary.removed.difference(turn.changed).union(turn.removed)
         summary.commits += turn.commits
