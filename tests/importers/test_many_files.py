@@ -279,7 +279,7 @@ def test_a_workers_analysis_is_dropped_if_its_session_has_grown_or_been_purged(i
     first, second, third = sessions = sorted(inside.store.unconsolidated(), key=lambda each: each.id)
     ahead, generation = analysis_ahead.AnalysisAhead(inside.store), inside.store.generation()
     ahead.start_if_worthwhile(sessions)
-    ahead.plan(generation, sessions, [])
+    ahead.plan(generation, sessions)
 
     assert ahead.take(generation, first)[0].events == first.events
     assert ahead.take(generation, replace(second, events=second.events + 1)) is None

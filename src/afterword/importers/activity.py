@@ -41,7 +41,7 @@ class ImportActivity:
         self._read_ahead: ReadAhead | None = None
         self._read_ahead_lock = threading.Lock()
         self.progress = ImportProgress()
-        # When an import last stored anything, at the latest.
+        # When an import's last request ended.
         self.ended_at: datetime | None = None
 
     @contextmanager

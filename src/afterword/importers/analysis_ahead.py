@@ -14,8 +14,7 @@ from afterword.store.protocol import StoredTurnLog, SystemStore
 
 # Fewer are analysed before a worker would have started.
 MIN_EVENTS = 500
-# How many wait in memory for a worker, of the next sessions and again of the later ones. The server analyses a longer
-# session itself.
+# How many wait in memory for a worker. The server analyses a longer session itself.
 MAX_EVENTS = 10_000
 MAX_SESSIONS = 40
 _decode_events = msgspec.json.Decoder(list[Event]).decode
@@ -37,12 +36,11 @@ class AnalysisAhead:
             # This is less than half as much work as reading the files.
             self._pool = ProcessPool(max(1, worker_count() // 2))
 
-    def plan(self, generation: str, next_sessions: Iterable[Session], later_sessions: Iterable[Session]) -> None:
-        """Give the workers the first few sessions of each kind, and drop all others."""
+    def plan(self, generation: str, next_sessions: Iterable[Session]) -> None:
+        """Give the workers the first few of these sessions, and drop all others."""
         if self._pool is None:
             return
-        sessions = (*_first_few(next_sessions), *_first_few(later_sessions))
-        planned = {_version(generation, session): session for session in sessions}
+        planned = {_version(generation, session): session for session in _first_few(next_sessions)}
         for version in self._tasks.keys() - planned.keys():
             self._tasks.pop(version).cancel()
         for version, session in planned.items():

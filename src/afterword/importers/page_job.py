@@ -14,7 +14,6 @@ from afterword.learning.consolidation import (
     without_locked_projects,
 )
 from afterword.learning.learner import Learner
-from afterword.model.event import now
 from afterword.model.session import Session
 from afterword.sessions.turn_logs import TurnLogs
 from afterword.store.protocol import SystemStore
@@ -26,7 +25,7 @@ _SECONDS_BETWEEN_UPKEEP = 5.0
 class ImportPageJob:
     """The job that takes the place of those for sessions and episodes, from an import's start to its last page.
 
-    It goes through the sessions in the same order as they do, so the same is learned.
+    It goes through each project's sessions in the same order as they do, so the same is learned.
     """
 
     def __init__(
@@ -53,13 +52,14 @@ class ImportPageJob:
             raise out_of_memory_error() from error
 
     def _work(self) -> bool:
-        ended_at = self._imports.ended_at
         if self._imports.is_importing:
             return self._work_during_import(self._imports.progress)
+        ended_at = self._imports.ended_at
         if ended_at is None or ended_at == self._done_until:
             return False
         waiting = [session for session in self._waiting() if session.last_stored <= ended_at]
-        if self._consolidate(waiting, [], latest_sessions(waiting)):
+        self._ahead.start_if_worthwhile(waiting)
+        if self._consolidate(waiting, latest_sessions(waiting)):
             return True
         self._ahead.close()
         if self._episodes.work_after_import():
@@ -95,9 +95,8 @@ class ImportPageJob:
             return progress.complete_before is not None and session.last_active < progress.complete_before
 
         due = [session for session in waiting if is_due(session)]
-        later = [session for session in waiting if not is_due(session)]
-        of_finished = [session for session in due if session.project in progress.finished]
-        if self._consolidate(due, later, latest_sessions(of_finished)):
+        self._ahead.start_if_worthwhile(waiting)
+        if self._consolidate(due, latest_sessions(each for each in due if each.project in progress.finished)):
             return True
         return bool(progress.finished) and self._episodes.work_after_import(progress.finished)
 
@@ -106,20 +105,15 @@ class ImportPageJob:
         sessions = without_locked_projects(self._system, self._system.unconsolidated())
         return sorted(sessions, key=lambda session: session.last_active)
 
-    def _consolidate(
-        self, due: Sequence[Session], later: Sequence[Session], latest: Container[tuple[str, str]]
-    ) -> bool:
+    def _consolidate(self, due: Sequence[Session], latest: Container[tuple[str, str]]) -> bool:
         """Consolidate the sessions that are due, for one time slice. Return whether any is left.
 
         A project is learned from along with its session in `latest`.
         """
         deadline = time.monotonic() + SLICE_SECONDS
         generation = self._system.generation()
-        # The newest come last, when there may be little else to do beside them.
-        newest = [session for session in reversed(later) if session.is_page_due(now())]
-        self._ahead.start_if_worthwhile([*due, *later])
-        self._ahead.plan(generation, due, newest)
         for number, session in enumerate(due):
+            self._ahead.plan(generation, due[number:])
             seconds = deadline - time.monotonic()
             if seconds <= 0 or not self._ahead.wait_for(generation, session, seconds):
                 return True
@@ -131,5 +125,4 @@ class ImportPageJob:
                 with_its_project=(session.project, session.id) in latest,
                 prepared=self._ahead.take,
             )
-            self._ahead.plan(generation, due[number + 1 :], newest)
         return False
