@@ -49,7 +49,7 @@ def blocked(pool, postgres, empty_store):
     return start
 
 
-def test_an_event_takes_at_most_three_round_trips_from_request_to_reply(postgres, empty_store, tmp_path, monkeypatch):
+def test_an_event_takes_at_most_four_round_trips_from_request_to_reply(postgres, empty_store, tmp_path, monkeypatch):
     monkeypatch.setattr(http, "_MAX_CATALOG_SECONDS", 60)
     with (
         closing(DatabaseProxy(postgres.port)) as proxy,
@@ -71,6 +71,8 @@ def test_an_event_takes_at_most_three_round_trips_from_request_to_reply(postgres
         assert [round_trips(member, id, "hers") for id in "cd"] == [3, 3]
         server.user("bo")
         assert round_trips(member, "e", "hers", "A long walrus. " * 1000) == 3
+        monkeypatch.setattr(http, "_MAX_CATALOG_SECONDS", 0)  # As if the body had been slow to come.
+        assert round_trips(member, "f", "hers") == 4
 
 
 def test_a_hooks_event_is_durable_after_four_round_trips_and_a_memorys_commit_takes_three(
