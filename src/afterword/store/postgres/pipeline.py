@@ -94,7 +94,7 @@ class Pipeline:
         return self._add((statement, transformer.types or ()), dumped, transformer.formats)
 
     def executemany(self, sql: str, rows: Iterable[Row], /) -> None:
-        """Queue the statement for each row. Inserts share statements, which costs both sides much less CPU."""
+        """Queue the statement for each row. Inserts share statements, which costs both sides less CPU."""
         if translate_for_rows(sql, 1):
             for part in _in_statement_sizes(list(rows)):
                 self._execute_for_rows(sql, part)
