@@ -84,11 +84,12 @@ def row(name, clients, base, other, worth=1):
     return [name, clients, *(f"{worth * statistics.median(each):,.0f}" for each in (base, other)), spread]
 
 
-def writes(write, requests, size=1, projects=("written",)):
+def writes(write, requests, size=1, projects=("written",), session_prefix="s"):
     """Requests for 16 sessions, and for the projects, in turn."""
     bodies = []
     for at in range(requests):
-        event = {"project": projects[at % len(projects)], "session": f"s{at % 16}", "agent": "bench", "kind": "tool"}
+        session = f"{session_prefix}{at % 16}"
+        event = {"project": projects[at % len(projects)], "session": session, "agent": "bench", "kind": "tool"}
         bodies.append({"events": [event | {"id": f"e{next(IDS)}", "text": text} for text in write(size)]})
     return bodies
 
@@ -139,6 +140,11 @@ def delayed(postgres, url):
 
 def in_16_projects(write, rounds, requests):
     projects = [f"project{number}" for number in range(16)]
+
+    def next_round():
+        # New sessions, since the longer one has run, the longer its page waits, and the next turn with it.
+        return writes(write, requests, 1, projects, f"s{next(IDS)}-")
+
     with (
         cluster() as postgres,
         delayed(postgres, postgres.database()) as far_url,
@@ -146,9 +152,7 @@ def in_16_projects(write, rounds, requests):
         scratch(embedding="none", database_url=postgres.database()) as near,
         scratch(embedding="none", database_url=far_url) as far,
     ):
-        ours, *theirs = compare(
-            [local, near, far], "/v1/events", lambda: writes(write, requests, 1, projects), 16, rounds, settle=True
-        )
+        ours, *theirs = compare([local, near, far], "/v1/events", next_round, 16, rounds, settle=True)
     names = ["Events in 16 projects", f"The same, with {DELAY_SECONDS * 1000:.0f} ms more for each round trip"]
     table(HEADER, [row(name, 16, ours, each) for name, each in zip(names, theirs, strict=True)])
 
