@@ -261,3 +261,18 @@ def test_a_branch_or_a_path_that_is_about_secrets_holds_none(line, output):
 )
 def test_a_secrets_name_may_have_more_words(line):
     assert clean_event(command(line, WORD)).text == "[redacted secret]"
+
+
+@pytest.mark.parametrize(
+    "revision", ["{}^", "{}~2", "{}^2", "{}^!", "{}^..{}", "{}...{}", "{}..fix/cart", "origin/main...{}"]
+)
+@pytest.mark.parametrize("commit", ["3fa9c1e", "58d2b7a", "5d41402abc4b2a76b9719d911017c592e3f08ab6"])
+def test_a_git_revision_stays(revision, commit):
+    line = f"git diff {revision.format(commit, commit[::-1])} -- services/api-token/main.ts"
+
+    assert clean_event(command(line)).subject == line
+
+
+@pytest.mark.parametrize("event", [command("export DB_PASSWORD=3fa9c1e^"), command("echo $DB_PASSWORD", "3fa9c1e^")])
+def test_a_password_that_looks_like_a_git_revision_goes(event):
+    assert "3fa9c1e" not in repr(clean_event(event))

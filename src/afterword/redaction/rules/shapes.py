@@ -63,6 +63,11 @@ _LONG_NAME = lazy_regex(r"\*?[A-Za-z\d]{1,12}(?:_[A-Za-z\d]{1,12}){3,}|\*\w+_\w+
 _NUMBERED_NAME = lazy_regex(r"\A(?:Test|\d|[^a-z]*\Z|[a-z]{4,}(?:4|\d{3})[a-z]{4,}\Z)|\d[A-Z]\Z|[A-Z]{4}|V0\d|\d{5}")
 _SEPARATOR = lazy_regex(r"[\-_.]")
 _HEX = lazy_regex(r"[0-9a-f\-]+")
+# A commit's parent, or a range of commits, as git writes them: `3fa9c1e^`, `3fa9c1e~2..HEAD`.
+_HASH, _PARENT = r"[0-9a-f]{7,40}", r"(?:\^[!@]|[~^]\d{0,2})"
+_COMMIT = rf"{_HASH}{_PARENT}*"
+_BRANCH = rf"(?:HEAD|[a-z]+(?:[/\-][a-z]+)*){_PARENT}*"
+_REVISION = lazy_regex(rf"{_HASH}{_PARENT}+|{_COMMIT}\.\.\.?(?:{_COMMIT}|{_BRANCH})|{_BRANCH}\.\.\.?{_COMMIT}")
 _ENCODED = lazy_regex(r"[\w+/.\-]{16,}+(?<!\.mp[34])=*")
 _PREFIXED_RUN = lazy_regex(r"(?:[A-Za-z]{2,8}[_\-])?([A-Za-z\d]{16,})")
 # As licence keys and apps' passwords are written.
@@ -86,6 +91,8 @@ def _cached_shape(word: str) -> Shape:
         return Shape.NONE
     if " " in word or _LONG_NAME.fullmatch(word):
         return Shape.NONE
+    if _REVISION.fullmatch(word):
+        return Shape.POSSIBLE  # As a short hash is.
     if len(word) >= 16 and _is_machine_made(word):
         return Shape.GENERATED
     if len(word) > _MAX_CHOSEN_CHARS or _NO_SECRET.fullmatch(word):
