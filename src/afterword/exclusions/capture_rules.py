@@ -205,10 +205,7 @@ class CaptureRules:
         return not self.enabled or self._excludes(path) or self._is_unlisted(path)
 
     def _excludes(self, path: str) -> bool:
-        for base, excluded, _ in self._files:  # noqa: SIM110 - Every word comes here, and a generator is slower.
-            if excluded.match(base, path):
-                return True
-        return False
+        return any(excluded.match(base, path) for base, excluded, _ in self._files)
 
     def _is_unlisted(self, path: str) -> bool:
         """Return whether a rules file has an allowlist that the path is not on."""

@@ -21,8 +21,6 @@ _PATH_LIKE = lazy_regex(r"""[^\s'"`;|&<>()=,:]+""")
 _QUOTED = lazy_regex(r"""(['"])([^'"\n]{1,300})\1""")
 # These hand a file to a program without printing it.
 _LOADED = lazy_regex(r"(?:(?:^|[;&|\n(] *)(?:source|\.) +|--env-file[ =]|\bcp \S+\.(?:example|sample|template) )\S+")
-# Each of those has one of these, which are many times quicker to look for.
-_LOADING_WORDS = ("source ", ". ", "--env-file", "cp ")
 _ASSIGNMENT = lazy_regex(r"""(?<![\w-])(\w+)=(?:"([^"\n]{0,300})"|'([^'\n]{0,300})'|([^\s;&|()'"]{1,300}))""")
 _VARIABLE = lazy_regex(r"\$(?:\{(\w+)\}|(\w+))")
 # Mostly the repository's root: `$ROOT/`, `$(git rev-parse --show-toplevel)/`.
@@ -75,7 +73,7 @@ def resolve_command(command: str) -> str:
             values[assignment[1]] = f"${assignment[1]}" if is_printed else value
             done = assignment.end()
         command = _UNKNOWN_START.sub(_as_relative, "".join([*parts, expand_variables(command[done:])]))
-    return _LOADED.sub(" ", command) if any(map(command.__contains__, _LOADING_WORDS)) else command
+    return _LOADED.sub(" ", command)
 
 
 def _as_relative(start: re.Match[str]) -> str:

@@ -12,11 +12,10 @@ from afterword.text.lazy_regex import lazy_regex
 _BEFORE_COLON = lazy_regex(r"\s*([^:]{1,300}):(?:([^:]{1,300}):)?")
 _NUMBER_BETWEEN_DASHES = lazy_regex(r"-(?=\d+-)")
 # A path on a line of its own, as `ls`, `tree`, `git status`, `head` and agents' search tools print it.
-_BEFORE_NAME = r"(?:==> |--- |#+ |File: |[ \t│├└─]*+(?:[?MAD]{1,2} +|(?:modified|new file|deleted): +)?)"
-_AFTER_NAME = (" <==", " ---", ":")
-_HEADING = lazy_regex(rf"{_BEFORE_NAME}(?=[^:]*+:?\Z)([^:]{{1,300}}?)(?:{'|'.join(_AFTER_NAME)})?")
-# The same, for a line with nothing after the name. It is several times as quick.
-_BARE_HEADING = lazy_regex(rf"{_BEFORE_NAME}([^:]{{1,300}}+)")
+_HEADING = lazy_regex(
+    r"(?:==> |--- |#+ |File: |[ \t│├└─]*+(?:[?MAD]{1,2} +|(?:modified|new file|deleted): +)?)"
+    r"(?=[^:]*+:?\Z)([^:]{1,300}?)(?: <==| ---|:)?"
+)
 _MAX_WORDS_IN_NAME = 6
 _NUMBERED = lazy_regex(r"[>\s]*+(?:L|Line )?\d+ ?[:|-]")
 _PATH_IN_JSON = lazy_regex(r'"(?:path|file\w{0,5}|\w{0,10}[pP]ath)": ?(?:\{"text":)?"([^"\n]{1,300})"')
@@ -131,13 +130,9 @@ def _heading_name(line: str, following: str, *, is_framed: bool) -> str:
     if not 0 < len(line) <= 320 or _NUMBERED.match(line):
         return ""
     # Asking the disk about each line of prose would slow every hook.
-    if (
-        not is_framed
-        and len(line.split(maxsplit=_MAX_WORDS_IN_NAME)) > _MAX_WORDS_IN_NAME
-        and not _NUMBERED.match(following)
-    ):
+    if not is_framed and len(line.split()) > _MAX_WORDS_IN_NAME and not _NUMBERED.match(following):
         return ""
-    heading = (_HEADING if line.endswith(_AFTER_NAME) else _BARE_HEADING).fullmatch(line)
+    heading = _HEADING.fullmatch(line)
     return heading[1] if heading else ""
 
 

@@ -20,8 +20,6 @@ _ERROR_SIGNS = tuple(map(Matcher, _ERROR_PATTERNS))
 _ANY_ERROR_SIGN = Matcher("|".join(_ERROR_PATTERNS))
 # These go on with the line before them.
 _DETAIL = lazy_regex(r"\s*(?:--> \S|assertion .*failed|(?:left|right|Expected|Received|expected|actual): )")
-# Each of those has one of these, and most output has none.
-_DETAIL_WORDS = ("--> ", "assertion ", "left: ", "right: ", "xpected: ", "Received: ", "actual: ")
 _PASSING = lazy_regex(r"\bPASSED\b|\(pass\) |^\s*(?:✓|✔|ok\b)|\.\.\. ok$|\b0 (?:errors|fail|failed|failures)\b")
 _TALLY = lazy_regex(
     r"(?i)\b\d+ (?:pass(?:ed|ing)?|fail(?:ed|ing)?|errors?|diagnostics?|problems?|failures?)\b|^All checks passed|^OK$"
@@ -133,8 +131,6 @@ def without_colours(output: str) -> str:
 
 def _with_details(output: str) -> list[str]:
     """Return the output's lines, each joined with the detail lines that continue it."""
-    if not any(map(output.__contains__, _DETAIL_WORDS)):
-        return output.splitlines()
     lines: list[str] = []
     for line in output.splitlines():
         if lines and len(lines[-1]) < MAX_LINE_CHARS and _DETAIL.match(line):

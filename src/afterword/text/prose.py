@@ -79,11 +79,6 @@ _DEAD_END = lazy_regex(
     r"|i(?:'ve| have)? (?:reverted|rolled back|backed out)|^revert(?:ed|ing)\b(?!.*[✓✅])"
     r"|made (?:it|things) worse|gave up on)"
 )
-# Each of those has one of these, and few replies do.
-_MAY_BE_DEAD_END = Matcher(
-    r"(?i)(?: not|n'?t) (?:work|help|fix|solve)|tried|dead end|(?:approach|attempt|fix|idea) (?:fail|was|is|broke)"
-    r"|revert|rolled back|backed out|worse|gave up"
-)
 _LIST_MARK = lazy_regex(r"\s*(?:[-*•>]|\d+[.)]|#+)\s+")
 
 
@@ -265,8 +260,6 @@ def explains(text: str) -> bool:
 def dead_ends(reply: str) -> list[str]:
     """Return the sentences in which a reply says that an approach failed."""
     statements = _prose_sentences(reply)
-    if not _MAY_BE_DEAD_END.occurs_in("\n".join(statements).replace("’", "'")):
-        return []
     return [
         clip(each, 300) for each in statements if _DEAD_END.search(each.replace("’", "'")) and not each.endswith("?")
     ]
