@@ -6,11 +6,11 @@ from concurrent.futures import Future, wait
 import msgspec
 
 from afterword.importers.processes import ProcessPool, worker_count
-from afterword.learning.analysis import Analysis, analyse
+from afterword.learning.analysis import PreparedSession, analyse
 from afterword.model.event import Event
 from afterword.model.session import Session
 from afterword.sessions.turn_logs import derive_whole
-from afterword.store.protocol import StoredTurnLog, SystemStore
+from afterword.store.protocol import SystemStore
 
 # Fewer are analysed before a worker would have started.
 MIN_EVENTS = 500
@@ -28,7 +28,7 @@ class AnalysisAhead:
     def __init__(self, system: SystemStore) -> None:
         self._system = system
         self._pool: ProcessPool | None = None
-        self._tasks: dict[_Version, Future[tuple[StoredTurnLog, Analysis]]] = {}
+        self._tasks: dict[_Version, Future[PreparedSession]] = {}
 
     def start_if_worthwhile(self, waiting: Sequence[Session]) -> None:
         """Use workers from now on, if these sessions have enough events."""
@@ -47,14 +47,14 @@ class AnalysisAhead:
             if version not in self._tasks:
                 events = self._system.unrestricted.events(session.project, session.id)
                 if len(events) == session.events:
-                    self._tasks[version] = self._pool.submit(_derive_and_analyse, session, msgspec.json.encode(events))
+                    self._tasks[version] = self._pool.submit(_prepare, generation, session, msgspec.json.encode(events))
 
     def wait_for(self, generation: str, session: Session, seconds: float) -> bool:
         """Wait while a worker has the session. Return False if it still has after that time."""
         task = self._tasks.get(_version(generation, session))
         return task is None or bool(wait([task], seconds).done)
 
-    def take(self, generation: str, session: Session) -> tuple[StoredTurnLog, Analysis] | None:
+    def take(self, generation: str, session: Session) -> PreparedSession | None:
         """Return a worker's result for the session as it is now, or None if there is none."""
         task = self._tasks.pop(_version(generation, session), None)
         return task.result() if task and task.exception() is None else None
@@ -81,6 +81,7 @@ def _first_few(sessions: Iterable[Session]) -> Iterator[Session]:
         yield session
 
 
-def _derive_and_analyse(session: Session, encoded_events: bytes) -> tuple[StoredTurnLog, Analysis]:
+def _prepare(generation: str, session: Session, encoded_events: bytes) -> PreparedSession:
+    """Derive a session's turns and analyse it. This runs in a worker."""
     events = _decode_events(encoded_events)
-    return derive_whole(session, events), analyse(events)
+    return PreparedSession(generation, derive_whole(session, events), analyse(events))

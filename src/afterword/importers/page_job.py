@@ -11,9 +11,10 @@ from afterword.learning.consolidation import (
     SLICE_SECONDS,
     consolidate_session,
     latest_sessions,
-    without_locked_projects,
+    waiting_sessions,
 )
 from afterword.learning.learner import Learner
+from afterword.learning.relearning import mark_for_relearning
 from afterword.model.session import Session
 from afterword.sessions.turn_logs import TurnLogs
 from afterword.store.protocol import SystemStore
@@ -57,7 +58,7 @@ class ImportPageJob:
         ended_at = self._imports.ended_at
         if ended_at is None or ended_at == self._done_until:
             return False
-        waiting = [session for session in self._waiting() if session.last_stored <= ended_at]
+        waiting = [session for session in waiting_sessions(self._system) if session.last_stored <= ended_at]
         self._ahead.start_if_worthwhile(waiting)
         if self._consolidate(waiting, latest_sessions(waiting)):
             return True
@@ -83,14 +84,14 @@ class ImportPageJob:
         """Write the pages that no file which is still to come can change. Return whether more are due."""
         if not progress.group:
             return False
-        waiting = self._waiting()
+        waiting = waiting_sessions(self._system)
         latest = latest_sessions(waiting)
 
         def is_due(session: Session) -> bool:
             if finished_at := progress.finished.get(session.project):
                 return session.last_stored <= finished_at
             # The latest is left to the project's end, since the whole project is learned from along with it.
-            if session.project not in progress.projects or (session.project, session.id) in latest:
+            if session.project not in progress.projects or session in latest:
                 return False
             return progress.complete_before is not None and session.last_active < progress.complete_before
 
@@ -100,16 +101,13 @@ class ImportPageJob:
             return True
         return bool(progress.finished) and self._episodes.work_after_import(progress.finished)
 
-    def _waiting(self) -> list[Session]:
-        """Return the sessions that have new events and can be written now, oldest first."""
-        sessions = without_locked_projects(self._system, self._system.unconsolidated())
-        return sorted(sessions, key=lambda session: session.last_active)
-
-    def _consolidate(self, due: Sequence[Session], latest: Container[tuple[str, str]]) -> bool:
+    def _consolidate(self, due: Sequence[Session], latest: Container[Session]) -> bool:
         """Consolidate the sessions that are due, for one time slice. Return whether any is left.
 
         A project is learned from along with its session in `latest`.
         """
+        if mark_for_relearning(self._system, due):
+            return True
         deadline = time.monotonic() + SLICE_SECONDS
         generation = self._system.generation()
         for number, session in enumerate(due):
@@ -122,7 +120,7 @@ class ImportPageJob:
                 self._logs,
                 self._learner,
                 session,
-                with_its_project=(session.project, session.id) in latest,
-                prepared=self._ahead.take,
+                with_its_project=session in latest,
+                prepared=self._ahead.take(generation, session),
             )
         return False

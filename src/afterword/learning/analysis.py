@@ -10,6 +10,8 @@ from afterword.learning.messages import Message, is_echo, messages_in
 from afterword.learning.retractions import Retraction, find_retractions
 from afterword.learning.signs import Passage, passages_of
 from afterword.model.event import Event, Kind
+from afterword.model.session import Session
+from afterword.store.protocol import StoredTurnLog
 from afterword.text.dangerous_commands import is_dangerous_advice
 
 MAX_LESSONS = 10
@@ -30,6 +32,18 @@ class Analysis(NamedTuple):
 
     messages: list[AnalysedMessage]
     lessons: list[Lesson]
+
+
+class PreparedSession(NamedTuple):
+    """A session's turn log and analysis, made ahead of time from the events in one generation of the index."""
+
+    generation: str
+    turn_log: StoredTurnLog
+    analysis: Analysis
+
+    def is_current(self, generation: str, session: Session) -> bool:
+        """Return whether the session has the same events now."""
+        return (self.generation, self.turn_log.events) == (generation, session.events)
 
 
 def analyse(events: Sequence[Event]) -> Analysis:

@@ -60,7 +60,7 @@ class CommandLearner:
             self._update_workflows(project, traits, failing)
         if len(traits) >= habits.MIN_PROFILE_SESSIONS:
             text = habits.profile_text(traits, failing)
-            retry_on_conflict(lambda: self._update_profile(project, text, failing, at_once=at_once))
+            retry_on_conflict(lambda: self._update_profile(project, text, failing, recent, at_once=at_once))
 
     def recheck_lessons(self, project: str) -> None:
         """Read the user's lessons again from their sessions, and retire those that are not found or are duplicates."""
@@ -166,7 +166,9 @@ class CommandLearner:
         else:
             self._learned.save(new, events[0], retiring=retiring)
 
-    def _update_profile(self, project: str, text: str, failing: set[str], *, at_once: bool) -> None:
+    def _update_profile(
+        self, project: str, text: str, failing: set[str], recent: Sequence[Session], *, at_once: bool
+    ) -> None:
         """Store the project's profile, if it is new or has changed enough to be worth a version."""
         if (old := self._store.memory(profile_id(project))) is None:
             if text:
@@ -177,6 +179,7 @@ class CommandLearner:
         if conflict.is_confirmed(old) or not (old.status in LIVE or self._learned.has_faded(old)):
             return
         last = self._store.versions(old.id)[-1]
+        at_once = at_once or any(_came_late(session, last.since) for session in recent)
         # Which files are busiest shifts with every session. How to build and test does not.
         # Two people's habits would keep overwriting each other.
         has_moved = last.user == self._actor.user and (at_once or _command_lines(old.text) != _command_lines(text))
@@ -230,6 +233,11 @@ def _new_profile(project: str, text: str) -> Memory:
         importance=0.3,
         created=now(),
     )
+
+
+def _came_late(session: Session, time: datetime) -> bool:
+    """Return whether a session took place before this time, and was stored after it, as by an import."""
+    return (session.last_event or session.last_active) < time < session.last_stored
 
 
 def _reworded(old: Memory, new: Memory) -> Memory:

@@ -2,17 +2,18 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from afterword.learning.analysis import Analysis
+from afterword.learning.analysis import Analysis, PreparedSession
 from afterword.learning.learner import Learner
+from afterword.learning.relearning import mark_for_relearning
 from afterword.model.errors import Unavailable
 from afterword.model.event import now
 from afterword.model.memory import SERVER
 from afterword.model.session import Consolidation, Session
 from afterword.sessions.pages import write_page
 from afterword.sessions.turn_logs import TurnLogs
-from afterword.store.protocol import StoredTurnLog, SystemStore
+from afterword.store.protocol import SystemStore
 from afterword.support.foreground import FOREGROUND
 from afterword.support.out_of_memory import out_of_memory_error
 
@@ -29,28 +30,45 @@ def consolidate(system: SystemStore, logs: TurnLogs, learner: Learner, *, at_onc
     With `at_once`, every session that has new events is due.
     """
     deadline = time.monotonic() + SLICE_SECONDS
-    due = [session for session in system.unconsolidated() if at_once or session.is_page_due(now())]
-    due = without_locked_projects(system, due)
-    due.sort(key=lambda session: session.last_active)
+    due = _due_sessions(system, at_once=at_once)
+    if mark_for_relearning(system, due):
+        due = _due_sessions(system, at_once=at_once)
     latest = latest_sessions(due)
     is_short_of_memory = False
     for session in due:
         if time.monotonic() >= deadline:
             break
+        # The session that did not fit would have it marked again in each round.
+        if is_short_of_memory and session.is_only_to_relearn:
+            continue
         try:
-            consolidate_session(
-                system, logs, learner, session, with_its_project=(session.project, session.id) in latest
-            )
+            consolidate_session(system, logs, learner, session, with_its_project=session in latest)
         except MemoryError:  # It stays due, and shorter sessions may fit meanwhile.
             is_short_of_memory = True
+    has_more = _derive_turns(system, logs, deadline)
     if is_short_of_memory:
         raise out_of_memory_error()
-    return _derive_turns(system, logs, deadline)
+    return has_more
 
 
-def latest_sessions(oldest_first: Iterable[Session]) -> set[tuple[str, str]]:
-    """Return the project and the id of each owner's last session in each project."""
-    return set({(each.project, each.owner): (each.project, each.id) for each in oldest_first}.values())
+def _due_sessions(system: SystemStore, *, at_once: bool) -> list[Session]:
+    return [session for session in waiting_sessions(system) if at_once or session.is_page_due(now())]
+
+
+def waiting_sessions(system: SystemStore) -> list[Session]:
+    """Return the sessions that are to be consolidated, oldest first.
+
+    Those of a locked project are left out, since waiting for it would hold up all others' pages.
+    """
+    sessions = system.unconsolidated()
+    locked = set(filter(system.is_locked, {session.project for session in sessions}))
+    return sorted((each for each in sessions if each.project not in locked), key=lambda each: each.last_active)
+
+
+def latest_sessions(oldest_first: Iterable[Session]) -> set[Session]:
+    """Return each owner's last session in each project."""
+    latest = {(session.project, session.owner): session for session in oldest_first}
+    return set(latest.values())
 
 
 def consolidate_session(
@@ -60,29 +78,30 @@ def consolidate_session(
     session: Session,
     *,
     with_its_project: bool,
-    prepared: Callable[[str, Session], tuple[StoredTurnLog, Analysis] | None] | None = None,
+    prepared: PreparedSession | None = None,
 ) -> None:
-    """Learn from a session and write its page.
+    """Learn from a session, write its page, and record that it is consolidated.
 
-    `prepared` takes the index's generation and the session, and returns what has been derived from it already.
+    `prepared` is used only if the session's events are still those that it was made from.
     """
     store = system.unrestricted
     FOREGROUND.give_way()
     try:
         session = logs.refresh(session)
-        generation = system.generation()
-        derived, analysis = (prepared and prepared(generation, session)) or (None, None)
-        # Before the page, whose record says that the session is done with.
-        _learn(learner, session, analysis, with_its_project=with_its_project)
-        if derived and system.generation() == generation:
-            write_page(store, session, logs.save_derived(derived, generation))
-        else:
-            write_page(store, session, logs.save(session))
+        if prepared and not prepared.is_current(system.generation(), session):
+            prepared = None
+        _learn(learner, session, prepared.analysis if prepared else None, with_its_project=with_its_project)
+        # Otherwise its page stays, which may have been compacted or summed up by an LLM since.
+        if not session.is_only_to_relearn:
+            if prepared and prepared.is_current(system.generation(), session):  # A purge may have come meanwhile.
+                write_page(store, session, logs.save_derived(prepared.turn_log, prepared.generation))
+            else:
+                write_page(store, session, logs.save(session))
     except (Unavailable, MemoryError):
         raise
     except Exception:  # One session must not hold up the rest. Its events stay, and its next one tries again.
         log.exception("No page could be written for session %s", session.id)
-        store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
+    store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
 
 
 def _derive_turns(system: SystemStore, logs: TurnLogs, deadline: float) -> bool:
@@ -108,12 +127,6 @@ def _underived_outside_locked_projects(system: SystemStore) -> list[Session]:
         if not newly_locked:
             return sessions
         locked |= newly_locked
-
-
-def without_locked_projects(system: SystemStore, sessions: list[Session]) -> list[Session]:
-    """Return the sessions that can be written now. Waiting for one project would hold up all others' pages."""
-    locked = set(filter(system.is_locked, {session.project for session in sessions}))
-    return [session for session in sessions if session.project not in locked]
 
 
 def _learn(learner: Learner, session: Session, analysis: Analysis | None, *, with_its_project: bool) -> None:

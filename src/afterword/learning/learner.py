@@ -46,7 +46,9 @@ class Learner:
             analysis = analyse(events)
         if _has_one_speaker(session):
             RuleLearner(store, writer, actor, session.project).from_session(events, analysis.messages)
-        CommandLearner(store, writer, actor).from_session(session, events, analysis.lessons)
+        # Its own lessons are stored, and retention may have erased the output that they came from.
+        lessons = [] if session.is_only_to_relearn else analysis.lessons
+        CommandLearner(store, writer, actor).from_session(session, events, lessons)
 
     def from_project(self, project: str, owner: str, *, at_once: bool = False) -> None:
         """Store the workflows, the profile and the repeated requests of a user's recent sessions in a project."""

@@ -52,12 +52,14 @@ class Claim(Struct, frozen=True, omit_defaults=True, tag="claim", tag_field="rec
     granted: bool = False
 
 
-class Consolidation(Struct, frozen=True, tag="consolidation", tag_field="record"):
-    """A record that the session's page reflects this many events."""
+class Consolidation(Struct, frozen=True, omit_defaults=True, tag="consolidation", tag_field="record"):
+    """A record that the session's page, and what was learned from it, reflect this many events."""
 
     project: str
     session: str
     events: int
+    # It is to be learned from again, since an earlier session has come in after it.
+    relearn: bool = False
 
 
 class Enrichment(Struct, frozen=True, tag="enrichment", tag_field="record"):
@@ -114,6 +116,7 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     replied: bool = False
     ended: bool = False
     consolidated: int = 0
+    relearn: bool = False
     enriched: int = 0
     # Its page's id, if that was made in another project.
     page: str = ""
@@ -127,6 +130,11 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def page_id(self) -> str:
         return self.page or page_id(self.project, self.id)
+
+    @property
+    def is_only_to_relearn(self) -> bool:
+        """Return whether the session is to be learned from again, and has no new events."""
+        return self.relearn and self.consolidated >= self.events
 
     def is_page_due(self, at: datetime) -> bool:
         """Return whether the session has ended, or paused long enough for its page to be written.

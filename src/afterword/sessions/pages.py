@@ -4,9 +4,9 @@ import logging
 
 from afterword import agents
 from afterword.model.errors import Invalid
-from afterword.model.memory import LIVE, MAX_TEXT, SERVER, Actor, Memory, MemoryType, Origin, Scope, Status
+from afterword.model.memory import LIVE, MAX_TEXT, Actor, Memory, MemoryType, Origin, Scope, Status
 from afterword.model.page_headings import Heading
-from afterword.model.session import Consolidation, Session
+from afterword.model.session import Session
 from afterword.sessions.dismissals import without_dismissed, wrong_findings
 from afterword.sessions.outline import CORRECTION, describe_stop, page_outline
 from afterword.sessions.segments import Segment
@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 
 def write_page(store: ScopedStore, session: Session, log: TurnLog) -> None:
-    """Store a session's page, without what is marked as wrong, and record that the session is consolidated.
+    """Store a session's page, without what is marked as wrong.
 
     A page that a person edited, archived or deleted is theirs, and is not written again.
     """
@@ -54,7 +54,6 @@ def write_page(store: ScopedStore, session: Session, log: TurnLog) -> None:
             retry_on_conflict(attempt)
         except Invalid as error:
             logger.warning("A session page was left as it is: %s", error)
-    store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
 
 
 def compacted_page(page: str) -> str:

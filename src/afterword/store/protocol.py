@@ -529,7 +529,10 @@ class SystemStore(Vectors, Maintenance, Protocol):
         """Return every project's sessions that have a prompt and were active since then, oldest first."""
 
     def unconsolidated(self) -> list[Session]:
-        """Return the sessions that have changed since they were last consolidated."""
+        """Return the sessions that have changed since they were last consolidated, or are to be relearned."""
+
+    def consolidated_after(self, project: str, owner: str, time: datetime) -> list[Session]:
+        """Return a user's consolidated sessions in a project that have a prompt and were active after this time."""
 
     def session_totals(self) -> list[SessionTotals]:
         """Return the totals of each user's sessions in each project, the last active first."""

@@ -204,7 +204,7 @@ class Indexer:
                 self._save_session(after_hinting(session, record))
                 self._counters.count(record.project, session.owner, Measure.RECALLED, at, "hints", record.tokens)
             case Consolidation():
-                self._save_session(replace(session, consolidated=record.events))
+                self._save_session(replace(session, consolidated=record.events, relearn=record.relearn))
             case Enrichment():
                 self._save_session(replace(session, enriched=record.events))
 
@@ -381,7 +381,7 @@ class Indexer:
                 session.role,
                 session.last_active.timestamp(),
                 session.prompts > 0,
-                session.consolidated < session.events,
+                session.consolidated < session.events or session.relearn,
                 session.prompts > 0 or session.used_own_tools or session.replied,
                 session.events,
                 session.continues_turn or session.continues,

@@ -154,6 +154,9 @@ class SqlStore(Reader, ABC):
     def unconsolidated(self) -> list[Session]:
         return self.queries.unconsolidated()
 
+    def consolidated_after(self, project: str, owner: str, time: datetime) -> list[Session]:
+        return self.queries.consolidated_after(project, owner, time)
+
     def session_totals(self) -> list[SessionTotals]:
         return self.queries.session_totals()
 

@@ -117,6 +117,11 @@ class SystemQueries(Reader):
     def unconsolidated(self) -> list[Session]:
         return [decode_session(data) for data in self._column("SELECT data FROM sessions WHERE unconsolidated")]
 
+    def consolidated_after(self, project: str, owner: str, time: datetime) -> list[Session]:
+        sql = """SELECT data FROM sessions WHERE project = :project AND owner = :owner AND prompted
+                 AND last_active > :time AND NOT unconsolidated"""
+        return [decode_session(data) for data in self._column(sql, project=project, owner=owner, time=time.timestamp())]
+
     def session_totals(self) -> list[SessionTotals]:
         sql = """SELECT project, owner, count(*), sum(CASE WHEN unconsolidated THEN 0 ELSE events END),
                         sum(events - derived), (SELECT max(number) FROM memories WHERE project = s.project)
