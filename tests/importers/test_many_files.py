@@ -11,6 +11,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from afterword.admin.ops import status
 from afterword.capture.opt_outs import record_opt_out
 from afterword.importers import analysis_ahead, processes, read_ahead
 from afterword.importers.cli import sending
@@ -281,11 +282,27 @@ def test_a_workers_analysis_is_dropped_if_its_session_has_grown_or_been_purged(i
     ahead.start_if_worthwhile(sessions)
     ahead.plan(generation, sessions)
 
-    assert ahead.take(generation, first)[0].events == first.events
+    assert ahead.take(generation, first).turn_log.events == first.events
     assert ahead.take(generation, replace(second, events=second.events + 1)) is None
     inside.store.reindex()  # As a purge does.
     assert ahead.take(inside.store.generation(), third) is None
     ahead.close()
+
+
+def test_the_backlog_lasts_until_an_imports_last_episode_has_its_page(inside, tmp_path, monkeypatch):
+    import_all(inside, [claude(tmp_path / "history", "a", inside.repo, 1, "Fix the cart.", "Fixed.")], monkeypatch)
+    episodes, backlogs = inside.services.episode_pages, []
+    write = episodes.work_after_import
+
+    def note_the_backlog_and_write():
+        inside.rescan()
+        backlogs.append(inside.do(status.status).backlog)
+        return write()
+
+    monkeypatch.setattr(episodes, "work_after_import", note_the_backlog_and_write)
+    page_job(inside).work()
+
+    assert (backlogs, inside.do(status.status).backlog) == ([1], 0)
 
 
 def test_pages_are_written_during_an_import_only_where_no_later_file_can_change_them(inside, tmp_path, monkeypatch):

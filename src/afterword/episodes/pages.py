@@ -94,12 +94,8 @@ class EpisodePages:
         """
         with self._lock:
             deadline = time.monotonic() + _SLICE_SECONDS
-            self.has_more = True
-            try:
-                self._update_all(deadline, at_once=False, projects=projects)
-            finally:
-                self.has_more = time.monotonic() >= deadline
-            return self.has_more
+            self._update_all(deadline, at_once=False, projects=projects)
+            return time.monotonic() >= deadline
 
     def write(self, project: str, owner: str, turn: str) -> None:
         """Write the page of the episode that has this turn now, however slight the episode."""

@@ -43,6 +43,8 @@ class ImportActivity:
         self.progress = ImportProgress()
         # When an import's last request ended.
         self.ended_at: datetime | None = None
+        # The page job has begun on an import, and has not written its last page.
+        self.has_pages_due = False
 
     @contextmanager
     def track(self) -> Iterator[None]:

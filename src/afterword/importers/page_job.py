@@ -46,28 +46,14 @@ class ImportPageJob:
 
     def work(self) -> bool:
         """Work for one time slice. Return whether more is due."""
+        self._imports.has_pages_due = self.is_active
         try:
-            return self._work()
+            if self._imports.is_importing:
+                return self._work_during_import(self._imports.progress)
+            return self._work_after_import(self._imports.ended_at)
         except MemoryError as error:
             self.give_up()  # The usual job goes on with the sessions that fit.
             raise out_of_memory_error() from error
-
-    def _work(self) -> bool:
-        if self._imports.is_importing:
-            return self._work_during_import(self._imports.progress)
-        ended_at = self._imports.ended_at
-        if ended_at is None or ended_at == self._done_until:
-            return False
-        waiting = [session for session in waiting_sessions(self._system) if session.last_stored <= ended_at]
-        self._ahead.start_if_worthwhile(waiting)
-        if self._consolidate(waiting, latest_sessions(waiting)):
-            return True
-        self._ahead.close()
-        if self._episodes.work_after_import():
-            return True
-        self._done_until = ended_at
-        self._system.unrestricted.ingest_wiki_edits()  # Or links and indexes would wait for the wiki's next round.
-        return False
 
     def maintain_store(self) -> None:
         """Run the store's upkeep, but seldom during an import: each round reads the wiki and commits it to git."""
@@ -79,6 +65,7 @@ class ImportPageJob:
         """End the workers, and leave the pages to the usual jobs, of this server or another."""
         self._ahead.close()
         self._done_until = self._imports.ended_at
+        self._imports.has_pages_due = False
 
     def _work_during_import(self, progress: ImportProgress) -> bool:
         """Write the pages that no file which is still to come can change. Return whether more are due."""
@@ -100,6 +87,22 @@ class ImportPageJob:
         if self._consolidate(due, latest_sessions(each for each in due if each.project in progress.finished)):
             return True
         return bool(progress.finished) and self._episodes.work_after_import(progress.finished)
+
+    def _work_after_import(self, ended_at: datetime | None) -> bool:
+        """Write the remaining pages of the import that ended at this time. Return whether more are due."""
+        if ended_at is None or ended_at == self._done_until:
+            return False
+        waiting = [session for session in waiting_sessions(self._system) if session.last_stored <= ended_at]
+        self._ahead.start_if_worthwhile(waiting)
+        if self._consolidate(waiting, latest_sessions(waiting)):
+            return True
+        self._ahead.close()
+        if self._episodes.work_after_import():
+            return True
+        self._system.unrestricted.ingest_wiki_edits()  # Or links and indexes would wait for the wiki's next round.
+        self._done_until = ended_at
+        self._imports.has_pages_due = False
+        return False
 
     def _consolidate(self, due: Sequence[Session], latest: Container[Session]) -> bool:
         """Consolidate the sessions that are due, for one time slice. Return whether any is left.

@@ -52,6 +52,7 @@ PROVIDED: dict[type, Callable[[Services, Context], object]] = {
         services.llm_jobs,
         services.schedule,
         services.episode_pages,
+        services.imports,
     ),
     SystemStore: lambda services, _: services.system,
     Upstream: lambda services, _: services.upstream,

@@ -17,6 +17,7 @@ from afterword.capture.opt_outs import current_pause
 from afterword.capture.spool import Spool
 from afterword.embeddings.service import EmbeddingService, EmbeddingStatus
 from afterword.episodes.pages import EpisodePages
+from afterword.importers.activity import ImportActivity
 from afterword.learning.consolidation import consolidate
 from afterword.learning.learner import Learner
 from afterword.learning.llm.jobs import LlmJobs, LlmStatus
@@ -71,6 +72,7 @@ class StatusReporter:
     llm_jobs: LlmJobs
     schedule: Schedule
     episode_pages: EpisodePages
+    imports: ImportActivity
 
     def report(self, context: Context) -> ServerStatus:
         """Return the status as the caller may see it."""
@@ -78,7 +80,7 @@ class StatusReporter:
             return self._report_to_user(context)
         # In the order in which work moves on, so that none slips between two counts.
         spooled = len(self.spool.waiting())
-        pages_due = int(self.episode_pages.has_more)
+        pages_due = int(self.imports.has_pages_due or self.episode_pages.has_more)
         counts = self.system.unrestricted.counts()
         shared = self.relay.status()
         unsent = sum(each.waiting for each in shared if each.relayed)
