@@ -187,6 +187,18 @@ def test_a_line_that_a_person_wrote_is_not_given_to_an_agent(inside, cart):
         ask(inside, "HEAD")
 
 
+def test_a_session_whose_page_it_wrote_is_still_learned_from(inside):
+    write_refund(inside)
+    agent(inside, 10.05).prompt("From now on, always use tabs for indentation.")
+    commit_as_agent(inside)
+
+    ask(inside, "HEAD")
+    assert inside.learned("session")
+    inside.consolidate()
+
+    assert inside.learned("preference")
+
+
 def test_without_evidence_it_gives_the_commit(inside):
     assert "by Dana: Add the cart\nNone of your recorded sessions" in ask(inside, "cart.py:5").text
     write_refund(inside)
