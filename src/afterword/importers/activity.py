@@ -79,7 +79,8 @@ class ImportActivity:
         if 0 < group < progress.group:  # It is another import's.
             progress = ImportProgress(group)
         elif group > progress.group:
-            progress = ImportProgress(group, finished=progress.finished | dict.fromkeys(progress.projects, now()))
+            newly_finished = dict.fromkeys(progress.projects, now())
+            progress = ImportProgress(group, finished=progress.finished | newly_finished)
         self.progress = replace(progress, complete_before=complete_before)
 
     def add_to_group(self, projects: Iterable[str]) -> None:

@@ -84,7 +84,8 @@ class ImportPageJob:
 
         due = [session for session in waiting if is_due(session)]
         self._ahead.start_if_worthwhile(waiting)
-        if self._consolidate(due, latest_sessions(each for each in due if each.project in progress.finished)):
+        of_finished_projects = [session for session in due if session.project in progress.finished]
+        if self._consolidate(due, latest_sessions(of_finished_projects)):
             return True
         return bool(progress.finished) and self._episodes.work_after_import(progress.finished)
 

@@ -20,15 +20,23 @@ class Place(NamedTuple):
     branch: str = ""
 
 
+class _Group(NamedTuple):
+    """Places, and all the names that their checkouts go by."""
+
+    places: set[Place]
+    names: set[str]
+
+
 def group_by_project(places: Collection[Place], hints: FolderHints, together: Collection[Place]) -> list[set[Place]]:
     """Return the places in groups, such that no project is expected to have places in two of them.
 
-    It errs towards larger groups: places go together if their checkouts so much as share a name.
+    It errs towards larger groups: places go together if their checkouts so much as share a name. Those in `together`
+    do in any case.
     """
     folders = PastFolders(hints=hints)
     checkouts = {place: _checkout_of(place, folders) for place in places}
     roots = {checkout.main_root for checkout in checkouts.values()}
-    groups: list[tuple[set[str], set[Place]]] = []
+    groups: list[_Group] = []
     for place, checkout in checkouts.items():
         # A deleted folder may join the project of a deleted one above it.
         above = roots.intersection(deleted_ancestors(checkout.main_root or "/"))
@@ -36,13 +44,13 @@ def group_by_project(places: Collection[Place], hints: FolderHints, together: Co
         names = {caseless(os.path.basename(label)) for label in labels if label}
         if place in together:
             names.add("/")  # No folder has this name.
-        members = {place}
-        for group in [each for each in groups if not names.isdisjoint(each[0])]:
+        joined = _Group({place}, names)
+        for group in [each for each in groups if not names.isdisjoint(each.names)]:
             groups.remove(group)
-            names |= group[0]
-            members |= group[1]
-        groups.append((names, members))
-    return [members for _, members in groups]
+            joined.places.update(group.places)
+            joined.names.update(group.names)
+        groups.append(joined)
+    return [group.places for group in groups]
 
 
 def _checkout_of(place: Place, folders: PastFolders) -> Checkout:

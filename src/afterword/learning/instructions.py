@@ -105,12 +105,17 @@ def _find_in_sentences(texts: list[str], is_chat: bool) -> Iterator[Instruction]
 def _instruction_type(sentence: str, is_chat: bool) -> MemoryType | None:
     """Return whether a sentence is a preference or a decision, or None if it is neither."""
     text = phrases.QUOTED.sub(_mask_quotation, phrases.LEAD_IN.sub("", sentence))
-    kind = _type_by_cues(text, is_chat) if len(text) <= MAX_INSTRUCTION_CHARS else None
-    return None if kind is None or phrases.QUESTION.search(text) or phrases.UNSETTLED.search(text) else kind
+    if len(text) > MAX_INSTRUCTION_CHARS:
+        return None
+    # The cues come first, since most sentences have none.
+    kind = _type_by_cues(text, is_chat)
+    if kind is None or phrases.QUESTION.search(text) or phrases.UNSETTLED.search(text):
+        return None
+    return kind
 
 
 def _type_by_cues(text: str, is_chat: bool) -> MemoryType | None:
-    """Return what a sentence is if it is no question, and settled."""
+    """Return the type that a sentence's wording points to, be it a question or not."""
     if phrases.DECIDED.search(text) and not re.search(r"(?i)\bfor (?:now|the moment|this (?:task|pr|run))\b", text):
         return MemoryType.DECISION if is_chat else None
     if phrases.LASTING.search(text):

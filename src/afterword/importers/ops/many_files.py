@@ -99,10 +99,12 @@ def import_files(
             _start_next(context, request, ahead, not_started)
             if not_started and not_started[0] == path:
                 not_started.popleft()
-            outcomes.append(_import(context, request, path, system, relay, ahead))
+            outcome = _import(context, request, path, system, relay, ahead)
+            outcomes.append(outcome)
             ahead.drop(path)
-            if file.group and outcomes[-1].done:
-                imports.add_to_group(each.id for each in map(context.store.project, outcomes[-1].done.projects) if each)
+            if file.group and outcome.done:
+                projects = map(context.store.project, outcome.done.projects)
+                imports.add_to_group(project.id for project in projects if project)
             if time.monotonic() >= deadline:
                 break
         if len(outcomes) == len(paths) and not request.has_more:
