@@ -3,9 +3,10 @@
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from afterword.model.event import now
-from afterword.model.memory import SERVER, Status
+from afterword.model.memory import PERSON, SERVER, Status
 
 RULE = "From now on, always use tabs for indentation."
 
@@ -63,6 +64,17 @@ def test_a_restart_does_not_lose_what_is_to_be_learned_again(inside, monkeypatch
     inside.consolidate()
 
     assert [each.status for each in inside.learned("preference")] == [Status.ARCHIVED]
+
+
+def test_a_session_that_another_server_captured_is_left_to_that_one(inside):
+    days_ago(inside, 5).prompt("Add a cart.")
+    prompt = inside.events("day5")[-1]
+    relayed = replace(prompt, id="1f" * 8, session="elsewhere", text=RULE, time=now(), fingerprint="", relayed=True)
+    assert inside.store.commit([relayed], PERSON)
+
+    inside.consolidate()
+
+    assert not inside.learned("preference")
 
 
 def test_the_profile_takes_in_the_sessions_that_it_lacked(inside):
