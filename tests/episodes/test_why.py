@@ -338,3 +338,8 @@ def test_an_agent_asks_through_the_file_history_tool(inside):
     (outside := inside.repo.parent / "outside.txt").write_text("a\n")
     with pytest.raises(Invalid, match="outside the project's checkout"):
         files.file_history.run(inside.services, remote, {"path": str(outside), "line": 1, "project": "shop"})
+
+
+def test_a_name_that_git_cannot_be_given_is_not_found(inside):
+    with pytest.raises(NotFound):
+        ask(inside, "c639\0")

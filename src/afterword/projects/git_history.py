@@ -48,6 +48,8 @@ class GitHistory:
 
     def commit(self, name: str) -> GitCommit | None:
         """Return the commit that a hash or a name such as HEAD stands for, if there is one."""
+        if "\0" in name:  # No argument can hold one.
+            return None
         found = self._run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
         hash = found.stdout.decode(errors="replace").strip()
         if found.returncode or not hash.isalnum():
