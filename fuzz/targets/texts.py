@@ -4,6 +4,7 @@ import shlex
 from contextlib import suppress
 from datetime import date
 
+from afterword.capture.outcomes import command_outcome
 from afterword.capture.typed_text import read_prompt
 from afterword.episodes.why.places import readings
 from afterword.exclusions.capture_rules import rules_in
@@ -13,6 +14,7 @@ from afterword.learning.instructions import MAX_INSTRUCTION_CHARS, MAX_PER_PROMP
 from afterword.learning.retractions import find_retractions
 from afterword.model.durations import expiry
 from afterword.model.errors import Invalid
+from afterword.model.event import Kind, Outcome, RawEvent
 from afterword.model.front_matter_dates import parse_front_matter_date
 from afterword.model.moments import parse_moment
 from afterword.model.passages import spans
@@ -22,7 +24,7 @@ from afterword.purge.pasted_secrets import secrets_in_lines
 from afterword.redaction.cleaning import clean, clean_captured
 from afterword.sessions import findings, subjects
 from afterword.text import command_output as text_command_output
-from afterword.text import markdown, prose, quoting, shell, success_evidence, terms
+from afterword.text import markdown, prose, quoting, shell, terms
 from afterword.text.commit_messages import commit_messages
 from afterword.text.dangerous_commands import is_dangerous, is_dangerous_advice
 from afterword.text.entities import entities
@@ -59,8 +61,7 @@ def shell_commands(place, data):
     purposes.is_reusable(command[:2000], calls), is_dangerous(command[:2000])
     rules_in(str(place.folder)).forbids_command(command)
     commit_messages(command)
-    for run in success_evidence.runs(command, "2 passed"):
-        success_evidence.shows_success(run, command, "2 passed", is_only_check=True)
+    command_outcome(RawEvent(kind=Kind.TOOL, subject=command, text="2 passed in 1s", outcome=Outcome.OK))
     assert shell.tokens(shlex.join(words := command.split(" ")[:20])) == words
 
 

@@ -21,6 +21,11 @@ GO_OK = "ok  \tshop/cart\t0.01s\n"
     ("command", "output", "outcome"),
     [
         ("pytest", DOTS, "ok"),
+        pytest.param("cp a b && " * 63 + "pytest", DOTS, "ok", id="the most steps"),
+        pytest.param("cp a b && " * 64 + "pytest", DOTS, "unknown", id="too many steps"),
+        pytest.param("pytest && " * 9 + "pytest", PASSED, "ok", id="the most checks"),
+        pytest.param("pytest && " * 10 + "pytest", PASSED, "unknown", id="too many checks"),
+        pytest.param("pytest | head -1; " * 300, FAILED, "failed", id="too many checks, and a failure"),
         ("cd api && pytest && echo done", "done", "ok"),
         ("pytest $(git ls-files '*_test.py')", DOTS, "ok"),
         ("set -o pipefail; pytest | tail -1", "", "ok"),

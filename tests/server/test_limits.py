@@ -353,6 +353,7 @@ def test_the_docs_state_the_limits_as_they_are():
         "A hook's time": "hook.client:DEADLINE hook.client:START_DEADLINE",
         "A hook's payload": "hook.client:MAX_PAYLOAD_BYTES",
         "A prompt, reply, answer, plan, summary, commit message or error": "capture.events:MAX_MESSAGE",
+        "A command line whose checks are judged": "text.success_evidence:MAX_STEPS capture.outcomes:MAX_CHECKS",
         "The spool": "capture.spool:MAX_WAITING capture.spool:MAX_FAILED",
         "A memory's text": "model.memory:MAX_TEXT",
         "A page": "store.local.folder:MAX_PAGE_BYTES store.page:MAX_FRONT_MATTER store.page:MAX_NESTING",

@@ -10,6 +10,8 @@ from afterword.text.success_evidence import Run
 _MAX_OUTPUT_CHARS = 20_000
 # Within what `shell` reads, so that the end of a long script is seen too.
 _MAX_COMMAND_CHARS = 7_000
+# The output is read again for each check.
+MAX_CHECKS = 10
 # How agents say, in a result's first or last lines, that the command has not ended.
 _STILL_RUNNING = lazy_regex(
     r"(?im)^(?:The )?(?:Command|Background (?:shell|process)) (?:is |was )?(?:still running|started\b"
@@ -33,7 +35,8 @@ def command_outcome(raw: RawEvent) -> Outcome:
         return Outcome.FAILED
     runs = success_evidence.runs(command, output)
     checks = [run for run in runs if run.call.is_check]
-    if raw.outcome is Outcome.UNKNOWN or (raw.exit_code is None and _is_still_running(output)):
+    is_unfinished = raw.exit_code is None and _is_still_running(output)
+    if raw.outcome is Outcome.UNKNOWN or is_unfinished or len(checks) > MAX_CHECKS:
         return Outcome.FAILED if checks and reports_failure(output) else Outcome.UNKNOWN
     if not checks:
         return Outcome.UNKNOWN if runs and runs[-1].in_background else Outcome.OK

@@ -10,6 +10,8 @@ from afterword.text.lazy_regex import lazy_regex
 from afterword.text.matcher import Matcher
 from afterword.text.shell import Call, ShellStep
 
+# Each step is weighed against all later ones, so a longer line would take too long.
+MAX_STEPS = 64
 _TEST_RUNNER = lazy_regex(
     r"(?:^|[\s/:_-])(?:(?:py|unit|c)?tests?|r?spec|tox|nox|jest|vitest|mocha|phpunit)(?:$|[\s:._-])"
 )
@@ -206,6 +208,8 @@ def _nested_run(outer: Run, inner: Run) -> Run:
 def _describe_run(command: str, output: str, steps: Sequence[ShellStep], position: int) -> Run:
     """Return the `Run` of the step at `position`."""
     call = steps[position].call
+    if len(steps) > MAX_STEPS:
+        return Run(call, sets_exit_code=False, in_background=False, shown=OutputExtent.PART, greps=())
     pipeline = _pipeline(steps, position)
     is_substituted = position > 0 and "".join(steps[position - 1].call.words[-1:]).endswith("$")
     is_waited_for = any(step.call.program == "wait" for step in steps[position:])
