@@ -16,7 +16,8 @@ from afterword.model.project import Merger, Renaming
 from afterword.model.session import Consolidation
 from afterword.purge import ops as purge_ops
 from afterword.store.postgres import mixed_groups, stalls
-from afterword.store.sql import store as sql_store
+from afterword.store.postgres import pool as connection_pool
+from afterword.store.sql import retention
 
 from tests.helpers.database_proxy import DatabaseProxy
 from tests.helpers.machine import eventually, repository
@@ -123,7 +124,7 @@ def test_a_locked_projects_turn_logs_do_not_take_up_the_round(pair, empty_store,
 @on_postgres
 @pytest.mark.parametrize("restarts", [False, True])
 def test_daily_jobs_pass_over_a_locked_project_and_stay_due(inside, clock, impatient, monkeypatch, restarts):
-    monkeypatch.setattr(sql_store, "_PRUNE_BATCH_SIZE", 2)
+    monkeypatch.setattr(retention, "_BATCH_SIZE", 2)
     inside.reopen(half_life_semantic_days=0.1, output_days=1)
     facts = [inside.remember("The walrus audits sums.", project=name) for name in ("blog", "shop")]
     stuck, free = (fact.project for fact in facts)
@@ -171,6 +172,33 @@ def test_a_project_that_is_locked_in_the_middle_of_a_job_is_not_waited_for(insid
 
     assert [inside.fresh(fact).status for fact in facts] == ["active", "stale"]
     assert inside.services.schedule.status()[0].next_run <= now()
+
+
+def test_a_server_stops_warning_of_a_job_that_another_has_finished(pair, empty_store, impatient):
+    leader, other = pair
+    [shop] = start_projects(leader, "shop")
+    with locked(empty_store, shop):
+        other.services.schedule.work(at_once=True)
+    assert "has met a locked project" in other.services.schedule.problems()[0]
+
+    leader.services.schedule.work()
+
+    assert other.services.schedule.problems() == []
+
+
+def test_a_connection_that_comes_free_goes_to_the_thread_that_waits(empty_store, pool, monkeypatch):
+    monkeypatch.setattr(connection_pool, "_POLL_SECONDS", 5)
+
+    def borrow():
+        with connections.connection() as connection:
+            return connection
+
+    with closing(connection_pool.Pool(lambda: psycopg.connect(empty_store), 1, "test")) as connections:
+        with connections.connection() as only:
+            waiting = pool.submit(borrow)
+            eventually(lambda: connections._pool.get_stats()["requests_waiting"])
+        assert waiting.result() is only
+        assert "requests_errors" not in connections._pool.get_stats()  # It counts the polls that have timed out.
 
 
 @on_postgres

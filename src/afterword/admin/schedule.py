@@ -48,13 +48,16 @@ class Schedule:
         self._progress = {name: JobProgress(store) for name in self._jobs}
         self._lock = threading.Lock()
         self._idle_period = (now(), now())
-        self._problems: dict[str, str] = {}
+        # By a job's name, and the time of its last finished run.
+        self._problems: dict[tuple[str, datetime | None], str] = {}
 
     def status(self) -> list[JobStatus]:
         return job_status(self._store, list(self._jobs))
 
     def problems(self) -> list[str]:
-        return list(self._problems.values())
+        """Return what has kept jobs from finishing, unless any server has finished them since."""
+        problems = [self._problems.get((job.name, job.last_run)) for job in self.status()]
+        return [problem for problem in problems if problem]
 
     def work(self, *, at_once: bool = False) -> None:
         """Run the jobs that are due or, with `at_once`, all of them."""
@@ -66,11 +69,11 @@ class Schedule:
                 if not at_once and _has_clock_jumped(job):
                     self._store.unrestricted.commit([JobRun(job.name, WAITING)], SERVER)
                 elif at_once or job.next_run <= now():
-                    self._run(job.name, at_once=at_once)
-                else:  # Another server may have finished what this one began.
-                    self._problems.pop(job.name, None)
+                    self._run(job, at_once=at_once)
 
-    def _run(self, name: str, *, at_once: bool) -> None:
+    def _run(self, job: JobStatus, *, at_once: bool) -> None:
+        """Run a job. Journal its outcome if it has finished, and else note why not."""
+        name = job.name
         state = self._store.jobs().get(name)
         progress = self._progress[name]
         if at_once:
@@ -82,13 +85,13 @@ class Schedule:
         except Locked:
             outcome = None
         except Exception as error:
-            self._problems[name] = f"The {name} job failed, and is tried again: {error}"
+            self._problems[name, job.last_run] = f"The {name} job failed, and is tried again: {error}"
             raise
         if outcome is None:
-            self._problems[name] = f"The {name} job has met a locked project, and finishes once that is free."
+            self._problems[name, job.last_run] = f"The {name} job has met a locked project, and comes back to it later."
             self._idle_period = (now(), now() + _RETRY_IF_LOCKED)
         else:
-            self._problems.pop(name, None)
+            self._problems.pop((name, job.last_run), None)
 
     def _projects(self) -> list[str]:
         return [project.id for project in self._store.unrestricted.projects()]

@@ -328,7 +328,7 @@ class LocalStore(SqlStore):
     def _horizon(self) -> int:
         return NO_END
 
-    def _pruning(self, projects: Collection[str] = ()) -> AbstractContextManager[Indexer]:
+    def _pruning(self, projects: Collection[str]) -> AbstractContextManager[Indexer]:
         return self._indexing("")
 
     @contextmanager

@@ -53,8 +53,7 @@ class Pool:
         try:
             yield connection
         finally:
-            is_reusable = connection.pgconn.transaction_status == TransactionStatus.IDLE and not self._pool.closed
-            if is_reusable and len(self._recent) < _MAX_RECENT:
+            if self._may_keep(connection):
                 self._recent.append(connection)
             else:
                 self._pool.putconn(connection)
@@ -63,6 +62,12 @@ class Pool:
         self._pool.close(timeout=1)
         while connection := self._take_recent():
             connection.close()
+
+    def _may_keep(self, connection: Connection) -> bool:
+        """Return whether a returned connection may join the recent ones. A thread that waits would not be woken."""
+        if len(self._recent) >= _MAX_RECENT or self._pool.closed or self._pool.get_stats()["requests_waiting"]:
+            return False
+        return connection.pgconn.transaction_status == TransactionStatus.IDLE
 
     def _take_recent(self) -> Connection | None:
         with suppress(IndexError):

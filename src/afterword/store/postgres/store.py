@@ -321,7 +321,7 @@ class PostgresStore(SqlStore):
             yield indexer
 
     @contextmanager
-    def _pruning(self, projects: Collection[str] = ()) -> Iterator[Indexer]:
+    def _pruning(self, projects: Collection[str]) -> Iterator[Indexer]:
         locked = self._writer.transactions.open(exclusive(LockKind.STATE), *map(project_lock, projects))
         with locked as (_, indexer, _, _), indexer.transaction():
             yield indexer

@@ -1,6 +1,6 @@
 """Turns journal entries into index rows. Replaying the journal through it always gives the same index."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, assert_never
@@ -95,27 +95,28 @@ class Indexer:
             self._search.discard()
             self._counters.discard()
 
-    def prune(self, after: int, last: int, projects: Collection[str]) -> int:
-        """Erase the raw output of these projects' events in a range of numbers, and return how many had any.
-
-        The range is marked as pruned only if no event in it, or before it, has been left out.
-        """
-        sql = "SELECT number, project, data FROM events WHERE number > ? AND number <= ? ORDER BY number"
-        rows = self._run(sql, (after, last)).fetchall()
-        events = {number: decode_event(data) for number, project, data in rows if project in projects}
+    def prune(self, numbers: Iterable[int]) -> int:
+        """Erase these events' raw output, and return how many had any. A new epoch must follow."""
+        reads = {number: self._run("SELECT data FROM events WHERE number = ?", (number,)) for number in numbers}
+        events = {number: decode_event(data) for number, read in reads.items() for (data,) in read.fetchall()}
         shortened = {number: short for number, event in events.items() if (short := without_output(event)) != event}
         for number, event in shortened.items():
             self._run("UPDATE events SET data = ? WHERE number = ?", (encode(event), number))
             self._search.shorten_event(number, event)
         for project, session in {(event.project, event.session) for event in shortened.values()}:
             self._drop_turn_log(project, session)
-        if len(events) == len(rows):
-            self._run("UPDATE state SET pruned = ? WHERE pruned = ?", (last, after))
+            self._run("INSERT INTO pruned_sessions VALUES (?, ?) ON CONFLICT DO NOTHING", (project, session))
+        self._connection.executemany("DELETE FROM moved_events WHERE event = ?", [(number,) for number in events])
         return len(shortened)
+
+    def move_pruned_mark(self, after: int, last: int) -> None:
+        """Mark the events up to `last` as pruned, if those up to `after` are."""
+        self._run("UPDATE state SET pruned = ? WHERE pruned = ?", (last, after))
 
     def save_turn_log(self, log: StoredTurnLog, generation: str) -> None:
         """Store what was derived from a session's events, unless events have changed in place since they were read."""
-        if self._value(GENERATION) != generation:
+        sql = f"{GENERATION} WHERE NOT EXISTS (SELECT 1 FROM pruned_sessions WHERE project = ? AND session = ?)"
+        if self._value(sql, log.project, log.session) != generation:
             return
         sql = "UPDATE sessions SET derived = ?1 WHERE project = ?2 AND id = ?3 AND derived < ?1 RETURNING derived"
         if self._value(sql, log.events, log.project, log.session):
@@ -130,6 +131,7 @@ class Indexer:
     def start_epoch(self) -> None:
         """Make every server load its corpora and turn logs anew."""
         self._run("UPDATE state SET epoch = epoch + 1")
+        self._run("DELETE FROM pruned_sessions")
 
     def replay(self, entry: Entry) -> bool | None:
         """Index an entry as `apply` does, but return None if it does not fit."""
@@ -238,6 +240,7 @@ class Indexer:
         self.flush_sessions()
         self.start_epoch()
         old, new = merger.project, merger.into
+        last_own_event = self._value("SELECT coalesce(max(number), 0) FROM events WHERE project = ?", new)
         for data in self._column("SELECT data FROM sessions WHERE project = ? ORDER BY last_active, id", old):
             session = decode_session(data)
             namesake = self._find_session(new, session.id)
@@ -255,7 +258,8 @@ class Indexer:
         for id in self._column("SELECT id FROM memories WHERE project = ? ORDER BY number", old):
             if state := self.page(id):
                 self._save_state(replace(state, memory=state.memory.revised(project=new)), state.memory, entry)
-        self._run("UPDATE state SET pruned = 0")
+        sql = "INSERT INTO moved_events SELECT number FROM events WHERE project = ? AND number > ?"
+        self._run(sql, (new, last_own_event))
         # With new numbers, or the cursors of the other project's relays would be past them.
         sql = """INSERT INTO claims (project, owner, role, data)
                  SELECT ?, owner, role, data FROM claims WHERE project = ? ORDER BY number"""
@@ -302,9 +306,8 @@ class Indexer:
         self._drop_turn_log(project, session)
         for number, _, _ in rows:
             self._search.erase_passages(number)
-            self._run("DELETE FROM commits WHERE event = ?", (number,))
-            self._run("DELETE FROM failures WHERE event = ?", (number,))
-            self._run("DELETE FROM dismissals WHERE event = ?", (number,))
+            for table in ("commits", "failures", "dismissals", "moved_events"):
+                self._run(f"DELETE FROM {table} WHERE event = ?", (number,))
         return [(stored, decode_event(data)) for _, stored, data in sorted(rows)]
 
     def _column(self, sql: str, *values: Any) -> list[Any]:

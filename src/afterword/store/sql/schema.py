@@ -3,7 +3,7 @@
 import re
 
 # Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
-VERSION = 19
+VERSION = 20
 
 _TABLES = """
 -- `build` tells this index from the one that it replaced, and `epoch` rises when passages change in place.
@@ -42,6 +42,8 @@ CREATE INDEX sessions_with_roles ON sessions (project, role) WHERE role != '';
 CREATE TABLE turn_logs (
     project TEXT, session TEXT, segments BYTEA NOT NULL, data BYTEA NOT NULL, PRIMARY KEY (project, session)
 );
+-- Those whose output was erased in this epoch. Servers may hold turn logs that quote it, so none is stored meanwhile.
+CREATE TABLE pruned_sessions (project TEXT, session TEXT, PRIMARY KEY (project, session)) CLUSTERED;
 -- `data` is a telling without its `parts`, which retention erases.
 CREATE TABLE tellings (
     number SERIAL, project TEXT NOT NULL, session TEXT NOT NULL, owner TEXT NOT NULL, role TEXT NOT NULL,
@@ -70,6 +72,8 @@ CREATE TABLE event_files (
     PRIMARY KEY (project, path, time, event)
 ) CLUSTERED;
 CREATE TABLE failures (event NUMBER);
+-- Those that a merger has numbered anew, until retention has been through them.
+CREATE TABLE moved_events (event NUMBER);
 CREATE TABLE commits (event NUMBER, prefix TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL);
 CREATE INDEX commits_by_prefix ON commits (prefix);
 CREATE INDEX commits_in_session ON commits (project, session);

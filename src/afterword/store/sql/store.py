@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 
 import msgspec
 from msgspec.structs import replace
@@ -16,7 +16,6 @@ from afterword.model.audit import AuditEntry, AuditQuery
 from afterword.model.errors import Invalid
 from afterword.model.memory import PERSON, Actor, Memory
 from afterword.model.project import Split
-from afterword.model.retention import last_expired
 from afterword.model.session import Session
 from afterword.model.vectors import Floats, quantised
 from afterword.model.visibility import EVERYTHING, Visibility
@@ -42,6 +41,7 @@ from afterword.store.sql.export import Header, export_lines
 from afterword.store.sql.export_importer import ExportImporter
 from afterword.store.sql.indexer import Indexer
 from afterword.store.sql.reader import SESSION_IS_WAITING, Reader
+from afterword.store.sql.retention import IndexRetention
 from afterword.store.sql.scoped_store import SqlScopedStore
 from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.sql.vectors import VectorCache
@@ -50,7 +50,6 @@ from afterword.support.foreground import FOREGROUND
 
 # The version of the journal's format.
 FORMAT_VERSION = 2
-_PRUNE_BATCH_SIZE = 300
 
 
 @dataclass
@@ -94,7 +93,7 @@ class SqlStore(Reader, ABC):
         """Open a transaction in which nobody else writes to the project."""
 
     @abstractmethod
-    def _pruning(self, projects: Collection[str] = ()) -> AbstractContextManager[Indexer]:
+    def _pruning(self, projects: Collection[str]) -> AbstractContextManager[Indexer]:
         """Open a transaction that excludes mergers, splits, and writes to these projects."""
 
     @abstractmethod
@@ -273,29 +272,5 @@ class SqlStore(Reader, ABC):
         return Change(cursor, entry.time, entry.actor, None if isinstance(data, PagesSynced) else data)
 
     def _prune_index(self, before: datetime, locked: Collection[str]) -> int:
-        """Erase old tool output from the index, and return of how many events. Safe to interrupt."""
-        with self._pruning() as indexer:
-            indexer.tellings.prune(before)
-        horizon = self._horizon()
-        last = min(last_expired(self._unpruned_times(), before) or 0, horizon)
-        [(after,)] = self._query("SELECT pruned FROM state")
-        sql = "SELECT number, project FROM events WHERE number > ? AND number <= ? ORDER BY number LIMIT ?"
-        count = 0
-        try:
-            while batch := self._query(sql, after, last, _PRUNE_BATCH_SIZE):
-                projects = {project for _, project in batch if project not in locked}
-                with self._pruning(projects) as indexer:
-                    count += indexer.prune(after, batch[-1][0], projects)
-                after = batch[-1][0]
-        finally:
-            if count:
-                with self._pruning() as indexer:
-                    indexer.start_epoch()
-        return count
-
-    def _unpruned_times(self) -> Iterator[tuple[int, datetime]]:
-        [(after,)] = self._query("SELECT pruned FROM state")
-        sql = "SELECT number, stored FROM events WHERE number > ? ORDER BY number LIMIT ?"
-        while rows := self._query(sql, after, _PRUNE_BATCH_SIZE):
-            after = rows[-1][0]
-            yield from ((number, datetime.fromtimestamp(stored, UTC)) for number, stored in rows)
+        """Erase old tool output from the index, and return of how many events."""
+        return IndexRetention(self._query, self._pruning, before, locked).run(self._horizon())

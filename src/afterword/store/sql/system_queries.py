@@ -135,6 +135,7 @@ class SystemQueries(Reader):
     def underived(self, behind: int, limit: int, locked: Collection[str]) -> list[Session]:
         sql = """SELECT data FROM sessions
                  WHERE events != derived AND (NOT unconsolidated OR events - derived >= :behind)
+                 AND (project, id) NOT IN (SELECT project, session FROM pruned_sessions)
                  AND NOT project IN :locked ORDER BY last_active DESC LIMIT :limit"""
         return [decode_session(data) for data in self._column(sql, behind=behind, limit=limit, locked=list(locked))]
 
