@@ -58,6 +58,7 @@ class JobProgress:
         return [project for project in projects if project not in self._done]
 
     def _finish_if_done(self, projects: Iterable[str]) -> Counter[str] | None:
+        """If all of these are done, end the run and return its counts."""
         if not self._done.issuperset(projects):
             return None
         counts = self._counts

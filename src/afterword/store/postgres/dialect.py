@@ -9,6 +9,7 @@ from typing import Any
 from afterword.store.sql.database import Row, Values
 
 _PLAIN_TYPES = frozenset([int, float, bool, bytes, type(None)])
+_PARAMETER = re.compile(r"\$(\d+)")
 # A statement whose parameters are all in its row of `VALUES`: what comes before that row, the row, and the rest.
 _ONE_ROW = re.compile(r"([^$]*\bVALUES )(\((?:[^()]|\([^()]*\))*\))([^$]*)")
 
@@ -37,10 +38,10 @@ def translate_for_rows(sql: str, count: int) -> str | None:
     if names or not (parts := _ONE_ROW.fullmatch(statement)):
         return None
     start, row, end = parts.groups()
-    width = row.count("$")
+    width = len(set(_PARAMETER.findall(row)))
 
     def shifted(by: int) -> str:
-        return re.sub(r"\$(\d+)", lambda number: f"${int(number[1]) + by}", row)
+        return _PARAMETER.sub(lambda number: f"${int(number[1]) + by}", row)
 
     return start + ", ".join(shifted(at * width) for at in range(count)) + end
 

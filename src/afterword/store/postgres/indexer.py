@@ -18,6 +18,7 @@ from afterword.store.sql.indexer import ADD_EVENT, Indexer, decode_page, decode_
 from afterword.store.sql.project_rows import ProjectRows
 from afterword.store.sql.search_rows import SearchRows
 
+# The records whose session the indexer reads.
 _OfSession = Event | Memory | Briefing | Hinting | Telling | Consolidation
 _SPARE_NUMBERS = 256
 _ADD_NUMBERED_EVENT = ADD_EVENT.replace("VALUES (NULL,", "VALUES (?,")
@@ -95,7 +96,10 @@ class PgIndexer(Indexer):
         self._pages: dict[Row, Answer] = {}
 
     def read_ahead(self, records: Iterable[object]) -> None:
-        """Queue the reads that indexing these records will make, so that they share one round trip."""
+        """Queue the reads that indexing these records will make, so that they share one round trip.
+
+        They replace all that was read ahead before.
+        """
         records = list(records)
         events = [record for record in records if isinstance(record, Event)]
         memories = [record for record in records if isinstance(record, Memory)]
@@ -113,12 +117,13 @@ class PgIndexer(Indexer):
             self._numbers.order(sum(2 + len(body(each)) // (MAX_PASSAGE_CHARS // 2) for each in searched))
 
     def _look_up(self, expression: str, keys: Iterable[Row]) -> dict[Row, Answer]:
+        """Queue the expression once for each key, and return its answers by key."""
         distinct = list(dict.fromkeys(keys))
         return dict(zip(distinct, self._db.look_up(expression, distinct), strict=True))
 
     def apply(self, entry: Entry) -> bool:
         if isinstance(entry.data, Merger | Split | Renaming):
-            self.read_ahead([])
+            self.read_ahead([])  # It forgets what was read, which may change now.
         return super().apply(entry)
 
     def _save_state(self, state: PageState, old: Memory | None, entry: Entry) -> None:

@@ -56,6 +56,7 @@ class MixedGroups:
         return group.is_settled
 
     def _lead(self, group: _Group) -> None:
+        """Write the group if it gets its turn, and then wake its other commits and the next group's first."""
         try:
             if self._wait_for_turn(group):
                 group.is_settled = self._write(frozenset(group.locks), group.commits)
@@ -68,7 +69,8 @@ class MixedGroups:
     def _wait_for_turn(self, group: _Group) -> bool:
         """Close the group to more commits once it may begin, or has waited too long. Return whether it may."""
         with self._changed:
-            seconds_left = self._open[0].began_at + MAX_WAIT_SECONDS - time.monotonic() if self._open else 0
+            oldest_began_at = self._open[0].began_at if self._open else time.monotonic()
+            seconds_left = oldest_began_at + MAX_WAIT_SECONDS - time.monotonic()
             has_turn = self._changed.wait_for(self._may_begin_next, seconds_left)
             self._next = _Group()
             if has_turn:
@@ -77,7 +79,9 @@ class MixedGroups:
             return has_turn
 
     def _may_begin_next(self) -> bool:
+        """Return whether no group is open, or the next is large enough and needs none of the open ones' locks."""
         if not self._open:
             return True
-        is_worth_it = len(self._open) < _MAX_OPEN_GROUPS and len(self._next.commits) >= _MIN_COMMITS_TO_OVERLAP
-        return is_worth_it and all(self._next.locks.isdisjoint(each.locks) for each in self._open)
+        if len(self._open) >= _MAX_OPEN_GROUPS or len(self._next.commits) < _MIN_COMMITS_TO_OVERLAP:
+            return False
+        return all(self._next.locks.isdisjoint(each.locks) for each in self._open)

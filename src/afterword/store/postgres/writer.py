@@ -150,11 +150,12 @@ class PgWriter:
         records = [_unwrapped(record) for commit in group for record in commit.records]
         accounts = {commit.rights.account.id for commit in group if commit.rights}
         users = {shared(LockKind.USER, id) for id in accounts - {LOCAL_USER}}
-
         asked_if_lost: list[tuple[QueuedCommit, Answer]] = []
 
         def read_ahead(db: Pipeline, indexer: PgIndexer) -> set[WriteLock]:
-            asked_if_lost[:] = self.subject_locks.ask_if_lost(db, group)
+            """Queue the group's reads, and return any further locks. It runs again if the transaction restarts."""
+            nonlocal asked_if_lost
+            asked_if_lost = self.subject_locks.ask_if_lost(db, group)
             db.read_ahead(TOMBSTONES)
             db.read_ahead(MERGED_PROJECTS)
             indexer.read_ahead(records)
