@@ -194,8 +194,15 @@ class Load:
         for client in (*self.clients, self.other_agent):
             client.check(records)
         git(server.home.wiki, "fsck", "--full", "--strict", "--no-dangling")
-        assert list(server.home.root.rglob(".afterword-*.tmp")) == []
+        self._check_drafts()
         self._check_rebuilding()
+
+    def _check_drafts(self):
+        """One that the server is writing just now goes in a moment. One that a kill has left would stay."""
+        drafts = list(self.server.home.root.rglob(".afterword-*.tmp"))
+        with suppress(AssertionError):
+            eventually(lambda: not any(draft.exists() for draft in drafts), 10)
+        same("drafts", [draft for draft in drafts if draft.exists()], [])
 
     def _has_heard_all_hooks(self):
         self.server.settle()
