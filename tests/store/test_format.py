@@ -24,8 +24,8 @@ from afterword.model.sharing import MergeBase
 from afterword.redaction.cleaning import clean
 from afterword.sharing.ops import upstream
 from afterword.store import migrate, restore
-from afterword.store.protocol import Measure
 from afterword.store.sql.entries import Entry, Journaled
+from afterword.store.values import Measure
 from afterword.support.data_dir import DataDir
 from afterword.told.ops.record import list_told, read_told
 

@@ -10,7 +10,7 @@ from afterword.model.event import Kind, now
 from afterword.model.session import Briefing, Session
 from afterword.model.shown import ShownKind
 from afterword.model.telling import TellingKind, Undelivered
-from afterword.store.protocol import Record
+from afterword.store.records import Record
 from afterword.text.fence import fenced
 from afterword.text.strings import ago
 

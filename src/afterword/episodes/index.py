@@ -14,7 +14,8 @@ from afterword.model.session import Session
 from afterword.sessions.segments import SessionSegments, segments_of
 from afterword.sessions.summary import Work
 from afterword.sessions.turn_logs import TurnLogs, decode_segments
-from afterword.store.protocol import ScopedStore, SessionVersion, SystemStore
+from afterword.store.protocol import ScopedStore, SystemStore
+from afterword.store.values import SessionVersion
 from afterword.text.strings import digest
 
 _MAX_CACHED_PROJECTS = 16

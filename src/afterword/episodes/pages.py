@@ -22,7 +22,8 @@ from afterword.model.event import now
 from afterword.model.memory import Memory
 from afterword.projects.identity import alias_values
 from afterword.store.committing import retry_on_conflict
-from afterword.store.protocol import SessionTotals, SystemStore
+from afterword.store.protocol import SystemStore
+from afterword.store.values import SessionTotals
 from afterword.support.files import write_atomically
 from afterword.support.foreground import FOREGROUND
 from afterword.text.strings import digest

@@ -33,7 +33,8 @@ from afterword.redaction.cleaning import clean, clean_captured, without_own_outp
 from afterword.redaction.private_tags import PRIVATE_MARK
 from afterword.redaction.private_values import PrivateValues
 from afterword.store.committing import commit_each
-from afterword.store.protocol import ScopedStore, Version
+from afterword.store.protocol import ScopedStore
+from afterword.store.values import Version
 from afterword.text.markdown import MASK, split_markdown, sub_in_prose, trim
 from afterword.text.strings import clip, digest, headline
 

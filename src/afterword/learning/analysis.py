@@ -11,7 +11,7 @@ from afterword.learning.retractions import Retraction, find_retractions
 from afterword.learning.signs import Passage, passages_of
 from afterword.model.event import Event, Kind
 from afterword.model.session import Session
-from afterword.store.protocol import StoredTurnLog
+from afterword.store.values import StoredTurnLog
 from afterword.text.dangerous_commands import is_dangerous_advice
 
 MAX_LESSONS = 10

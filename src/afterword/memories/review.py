@@ -18,7 +18,8 @@ from afterword.model.memory import SUMMARY_TYPES, Memory, MemoryType, Origin, Sc
 from afterword.projects import registry
 from afterword.projects.resolve import callers_checkout
 from afterword.store.conflict_resolution import may_conflict
-from afterword.store.protocol import Measure, ScopedStore
+from afterword.store.protocol import ScopedStore
+from afterword.store.values import Measure
 from afterword.text.strings import keep_ends
 
 # How many contested memories, and how many anchored ones, `summarise_waiting` checks.

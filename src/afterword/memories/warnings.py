@@ -13,7 +13,8 @@ from afterword.model.event import now
 from afterword.model.memory import LinkType, Memory, Status
 from afterword.model.statement import statement
 from afterword.projects.resolve import checkout_root
-from afterword.store.protocol import Edge, ScopedStore
+from afterword.store.protocol import ScopedStore
+from afterword.store.values import Edge
 from afterword.text.strings import clip
 
 # More statements of one shape are a list, as in "version 1 is supported", "version 2 is supported".

@@ -23,7 +23,8 @@ from afterword.projects.identity import (
 )
 from afterword.redaction.cleaning import clean
 from afterword.store.committing import retry_on_conflict
-from afterword.store.protocol import Record, ScopedStore
+from afterword.store.protocol import ScopedStore
+from afterword.store.records import Record
 from afterword.text.strings import caseless, clip
 
 _JOINED = "joined"

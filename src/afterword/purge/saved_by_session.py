@@ -10,7 +10,8 @@ from afterword.model.event import Action, Event, Kind, RawEvent
 from afterword.model.memory import AGENT, Memory, Origin
 from afterword.model.passages import is_generated
 from afterword.model.session import Saving, Session
-from afterword.store.protocol import ScopedStore, SystemStore, Version
+from afterword.store.protocol import ScopedStore, SystemStore
+from afterword.store.values import Version
 from afterword.text.strings import digest, headline
 
 _MAX_CHANGES = 200

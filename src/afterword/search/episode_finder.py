@@ -6,7 +6,8 @@ from functools import cache, partial
 from afterword.episodes.index import EpisodeIndex
 from afterword.model.event import Event
 from afterword.search.query import EpisodeName
-from afterword.store.protocol import ScopedStore, SessionVersion
+from afterword.store.protocol import ScopedStore
+from afterword.store.values import SessionVersion
 
 # With more waiting, results go without their episodes until the server has caught up.
 MAX_EVENTS_TO_DERIVE = 10_000

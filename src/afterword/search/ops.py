@@ -27,7 +27,7 @@ from afterword.search.filters import Filters
 from afterword.search.listing import matching_memories
 from afterword.search.query import Mode, Query
 from afterword.search.results import Result, build_results
-from afterword.store.protocol import Measure
+from afterword.store.values import Measure
 from afterword.text.keys import plain_key
 from afterword.text.prose import searchable_text
 from afterword.text.strings import clip

@@ -21,7 +21,8 @@ from afterword.server.http import CALLER, error_response, in_thread, problem_res
 from afterword.server.services import Services
 from afterword.server.sign_in import check_not_signed_out
 from afterword.server.stream_messages import StreamMessage, access_message, stream_message
-from afterword.store.protocol import Change, ScopedStore
+from afterword.store.protocol import ScopedStore
+from afterword.store.values import Change
 
 MAX_STREAMS = 32
 _BATCH_SIZE = 200

@@ -13,7 +13,8 @@ from afterword.model.project import Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Hinting
 from afterword.model.snapshot import Snapshot
 from afterword.model.versioned_record import VersionedRecord
-from afterword.store.protocol import Change, ScopedStore
+from afterword.store.protocol import ScopedStore
+from afterword.store.values import Change
 from afterword.text.strings import counted
 
 

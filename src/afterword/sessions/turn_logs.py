@@ -13,7 +13,8 @@ from afterword.model.event import Event
 from afterword.model.session import Session
 from afterword.sessions.segments import SessionSegments, segments_of
 from afterword.sessions.turn_log import TurnLog
-from afterword.store.protocol import StoredTurnLog, SystemStore
+from afterword.store.protocol import SystemStore
+from afterword.store.values import StoredTurnLog
 
 _MAX_CACHED_LOGS = 32
 # Events are read this many at a time, so that a long session is never in memory whole.

@@ -24,7 +24,8 @@ from afterword.sharing.link import link_project, matches_place, set_read_only
 from afterword.sharing.protocol import MAX_ITEMS, MAX_PURGES, SyncBatch, SyncReply
 from afterword.sharing.remotes import TIMEOUT, Remote
 from afterword.sharing.replica import Replica
-from afterword.store.protocol import ChangeBatch, SystemStore
+from afterword.store.protocol import SystemStore
+from afterword.store.values import ChangeBatch
 from afterword.support.files import write_atomically
 from afterword.text.strings import digest
 

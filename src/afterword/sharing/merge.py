@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from afterword.model.memory import LIVE, RETIRED, Link, LinkType, Memory, Origin, Scope, Status
 from afterword.model.passages import is_generated
 from afterword.sharing.protocol import CONTENT, Proposal, fingerprint
-from afterword.store.protocol import Version
+from afterword.store.values import Version
 from afterword.text.strings import digest
 
 _TEXT_FIELDS = {"title", "text"}

@@ -23,8 +23,10 @@ from afterword.sharing.protocol import (
 )
 from afterword.sharing.upstream import should_skip_claim, store_events
 from afterword.store.committing import retry_on_conflict
-from afterword.store.protocol import ChangeBatch, Record, SystemStore, UpstreamRecord
+from afterword.store.protocol import SystemStore
+from afterword.store.records import Record, UpstreamRecord
 from afterword.store.rights import Rights
+from afterword.store.values import ChangeBatch
 
 _MAX_ANCESTORS = 50
 

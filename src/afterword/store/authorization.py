@@ -11,7 +11,8 @@ from afterword.model.session import Claim
 from afterword.model.sharing import VIA, MergeBase
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
-from afterword.store.protocol import Record, ScopedStore
+from afterword.store.protocol import ScopedStore
+from afterword.store.records import Record
 
 
 def check_writes(unrestricted: ScopedStore, visibility: Visibility, records: Sequence[Record], actor: Actor) -> None:

@@ -1,192 +1,43 @@
-"""The store's interfaces, and the types that they exchange."""
+"""The store's interfaces."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import date, datetime
-from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from msgspec import Struct
-
-from afterword.model.access import Access, SignOut, Token, User
-from afterword.model.audit import AuditEntry, AuditEvent, AuditLine, AuditQuery
-from afterword.model.board import BoardRecord, ReadReceipt
+from afterword.model.audit import AuditEntry, AuditQuery
 from afterword.model.decay import Activity
-from afterword.model.dismissal import Dismissal
 from afterword.model.event import Event
-from afterword.model.jobs import JobRun, Spending
-from afterword.model.memory import LOCAL_USER, Actor, LinkType, Memory, MemoryType, Origin, Repeat, Status, Use
-from afterword.model.opt_out import OptOut, Pause
-from afterword.model.project import Alias, KnownCheckout, Merger, Project, Renaming, Split
+from afterword.model.memory import Actor, Memory, MemoryType, Repeat, Status
+from afterword.model.project import Merger, Project, Renaming, Split
 from afterword.model.purge import Purge, Purged
-from afterword.model.sent_handoff import SentHandoff
-from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Saving, Session
-from afterword.model.sharing import CacheReset, MergeBase, Sharing
-from afterword.model.snapshot import Snapshot
-from afterword.model.telling import Telling, ToldTotals, Undelivered
+from afterword.model.session import Session
+from afterword.model.sharing import Sharing
+from afterword.model.telling import Telling, ToldTotals
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
+from afterword.store.records import Record
+from afterword.store.values import (
+    Change,
+    ChangeBatch,
+    Counts,
+    Edge,
+    EmbeddingBatch,
+    JobState,
+    Measure,
+    SessionTotals,
+    SessionVersion,
+    StoredTurnLog,
+    Verification,
+    Version,
+)
 from afterword.support.data_dir import DataDir
 
 if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
     from afterword.model.vectors import Floats
     from afterword.store.corpus import Corpus
 
-# A project's upstream server keeps these, and its relays cache them.
-UpstreamRecord = BoardRecord | SentHandoff
-# These are about this machine's sessions and folders, and go to no other server.
-LocalRecord = OptOut | Pause | KnownCheckout | Saving | Dismissal
-AnyVersionedRecord = (
-    UpstreamRecord | ReadReceipt | User | Token | SignOut | Access | Sharing | MergeBase | Purge | LocalRecord
-)
-# These are stored as they are. A memory is stored as its page.
-Verbatim = (
-    Event
-    | Project
-    | Alias
-    | Briefing
-    | Hinting
-    | Telling
-    | Undelivered
-    | Claim
-    | Consolidation
-    | Use
-    | Repeat
-    | Enrichment
-    | JobRun
-    | Spending
-    | Snapshot
-    | AuditEvent
-    | CacheReset
-    | AnyVersionedRecord
-)
-Record = Verbatim | Memory
 C = TypeVar("C", bound=VersionedRecord)
-
-
-class Edge(Struct, frozen=True):
-    """A link from one memory to another."""
-
-    source: str
-    type: LinkType
-    target: str
-
-
-class EmbeddingBatch(Struct, frozen=True):
-    """Texts to embed, by their hash, and the cursor that marks them as done."""
-
-    texts: dict[int, str]
-    cursor: tuple[str, int, int]
-    # Its passages, if they lie beyond the cursor, which an open transaction holds back.
-    ahead: tuple[int, ...] = ()
-
-
-class Version(Struct, frozen=True):
-    """One version of a memory, with when and by whom it was written."""
-
-    since: datetime
-    # Who wrote it. `tool` is Afterword itself.
-    by: Origin
-    memory: Memory
-    user: str = LOCAL_USER
-    role: str = ""
-    # Where on this machine it was written from, if that is known.
-    folder: str = ""
-
-    @property
-    def actor(self) -> Actor:
-        return Actor(self.user, self.by, self.role)
-
-
-class ChangeBatch(Struct, frozen=True):
-    """What a project has gained since a cursor. Each thing comes after all that it builds on."""
-
-    cursor: str
-    # The cursor was not known, so this starts from the beginning.
-    is_anew: bool = False
-    is_more: bool = False
-    events: list[Event] = []
-    claims: list[Claim] = []
-    # As they stand.
-    memories: list[Memory] = []
-    records: list[UpstreamRecord] = []
-
-
-class Change(Struct, frozen=True):
-    """One entry of the journal, with its cursor."""
-
-    cursor: str
-    time: datetime
-    actor: Actor
-    # A memory is as it stands now. None for the store's own bookkeeping.
-    record: Record | Renaming | Merger | Split | AuditLine | None
-    # Whether it may have changed what the reader is allowed, even if they may not see the record.
-    affects_access: bool = False
-
-
-class StoredTurnLog(Struct, frozen=True):
-    """A session's turn log and its segments, both encoded, as of its first `events` events."""
-
-    project: str
-    session: str
-    events: int
-    segments: bytes
-    data: bytes
-
-
-class SessionVersion(NamedTuple):
-    """What a session's place among the episodes depends on."""
-
-    id: str
-    events: int
-    # The turn, or else the session, whose handoff it took.
-    continues: str
-
-
-class SessionTotals(NamedTuple):
-    """Totals of one user's sessions in a project. They differ once the pages of their episodes may have to."""
-
-    project: str
-    owner: str
-    sessions: int
-    consolidated_events: int
-    underived_events: int
-    # The number of the project's last changed memory.
-    last_memory: int
-
-
-class Measure(StrEnum):
-    """A kind of running total."""
-
-    EVENTS = "events"  # By day and agent.
-    MEMORIES = "memories"  # By status and type.
-    RECALLED = "told"  # Tokens by day, as briefs or hints.
-    SPENT = "spent"  # An LLM's tokens by day and use, under the empty project.
-
-
-class JobState(Struct, frozen=True):
-    """When a background job first and last ran, and how that ended."""
-
-    first_run: datetime
-    last_run: datetime
-    outcome: str
-
-
-class Counts(Struct, frozen=True):
-    """How much a store holds, and how much work waits."""
-
-    events: int
-    memories: int
-    sessions: int
-    backlog: int
-
-
-class Verification(Struct, frozen=True):
-    """The result of checking a store against its journal."""
-
-    # The journal's line count.
-    lines: int
-    problems: list[str]
 
 
 class Catalog(Protocol):

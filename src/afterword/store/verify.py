@@ -9,11 +9,11 @@ from pathlib import Path
 from afterword.model.retention import without_output
 from afterword.store.local.database import SqliteDatabase
 from afterword.store.local.index import SCHEMA, LocalIndexer
-from afterword.store.protocol import Verification
 from afterword.store.sql.entries import Entry
 from afterword.store.sql.indexer import decode_event
 from afterword.store.sql.schema import VERSION
 from afterword.store.sql.system_queries import CONTENTS, SystemQueries
+from afterword.store.values import Verification
 from afterword.text.strings import counted
 
 _WHICH_IS_RIGHT = (

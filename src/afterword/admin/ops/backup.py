@@ -15,7 +15,8 @@ from afterword.model.access import User
 from afterword.model.audit import AuditEvent
 from afterword.model.errors import Invalid
 from afterword.store import backups
-from afterword.store.protocol import SystemStore, Verification
+from afterword.store.protocol import SystemStore
+from afterword.store.values import Verification
 from afterword.support.data_dir import DataDir
 
 _UNCLAIMED, _CLAIMED_WITHIN_SECONDS = "unclaimed-backup-", 600

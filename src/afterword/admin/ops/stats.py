@@ -14,7 +14,7 @@ from afterword.model.decay import tier
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER, MemoryType
 from afterword.projects.resolve import project_to_read
-from afterword.store.protocol import Measure
+from afterword.store.values import Measure
 
 
 class StatsRequest(Request, frozen=True, kw_only=True):

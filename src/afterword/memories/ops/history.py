@@ -12,7 +12,8 @@ from afterword.memories.strength import strengths
 from afterword.memories.warnings import warning_checker_for
 from afterword.model.event import Event, now
 from afterword.model.memory import LinkType, Memory
-from afterword.store.protocol import Edge, ScopedStore, Version
+from afterword.store.protocol import ScopedStore
+from afterword.store.values import Edge, Version
 
 MAX_RELATED = 50
 _MAX_EVENTS = 20

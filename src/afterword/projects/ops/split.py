@@ -21,7 +21,8 @@ from afterword.projects.identity import Placement, checkout_id, other_checkouts
 from afterword.projects.ops.projects import ProjectInfo, check_and_merge, project_info
 from afterword.projects.resolve import callers_checkout, existing_project
 from afterword.projects.split import CheckoutData, find_checkout_data, move_checkout_data
-from afterword.store.protocol import Record, ScopedStore, SystemStore
+from afterword.store.protocol import ScopedStore, SystemStore
+from afterword.store.records import Record
 
 Ids = Annotated[tuple[str, ...], Meta(max_length=1000)]
 

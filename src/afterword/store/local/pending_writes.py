@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from afterword.model.memory import LIVE, Memory
-from afterword.store.protocol import Version
+from afterword.store.values import Version
 
 _NOT_ON_THE_PAGE = ("project", "path", "version", "author", "role", "edited_by_hand")
 _FIELDS = [name for name in Memory.__struct_fields__ if name not in _NOT_ON_THE_PAGE]

@@ -27,10 +27,11 @@ from afterword.store.local.retention import prune_journal
 from afterword.store.local.vector_file import VectorFile
 from afterword.store.local.verify import open_snapshot, wiki_problems
 from afterword.store.local.wiki import Wiki
-from afterword.store.protocol import Catalog, Change, Counts, Record, Verification
+from afterword.store.protocol import Catalog
 from afterword.store.purge.plan import PurgePlan, RepeatedPlan
 from afterword.store.purge.purger import Purger
 from afterword.store.purge.tombstone_filter import filter_purged
+from afterword.store.records import Record
 from afterword.store.sql.commit_indexing import index_commits, path_once_shared
 from afterword.store.sql.commit_queue import CommitQueue, Committable, QueuedCommit, acknowledge
 from afterword.store.sql.database import NO_END
@@ -39,6 +40,7 @@ from afterword.store.sql.indexer import Indexer
 from afterword.store.sql.schema import VERSION
 from afterword.store.sql.store import FORMAT_VERSION, SqlStore
 from afterword.store.sql.system_queries import SystemQueries
+from afterword.store.values import Change, Counts, Verification
 from afterword.store.verify import verify
 from afterword.support.data_dir import DataDir
 from afterword.support.files import write_atomically

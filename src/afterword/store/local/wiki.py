@@ -24,10 +24,11 @@ from afterword.store.local.pending_writes import combine
 from afterword.store.local.rewrites import Rewrites
 from afterword.store.navigation.generated import is_untouched
 from afterword.store.navigation.navigation import Navigation
-from afterword.store.protocol import ScopedStore, Version
+from afterword.store.protocol import ScopedStore
 from afterword.store.purge.returned_files import Returned
 from afterword.store.sql.entries import Journaled, PageChange, PagesSynced, PageState, file_hash
 from afterword.store.sql.system_queries import SystemQueries
+from afterword.store.values import Version
 from afterword.support.files import remove_drafts, sync, write_atomically
 
 # Watchers die silently.

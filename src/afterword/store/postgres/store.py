@@ -33,10 +33,10 @@ from afterword.store.postgres.vectors import PgVectors
 from afterword.store.postgres.watcher import Watcher
 from afterword.store.postgres.write_locks import BETWEEN_SNAPSHOTS, WHOLE_STORE, LockKind, exclusive, project_lock
 from afterword.store.postgres.writer import PgWriter
-from afterword.store.protocol import Change, Counts, EmbeddingBatch, Record, Verification
 from afterword.store.purge import wiki
 from afterword.store.purge.plan import PurgePlan
 from afterword.store.purge.purger import Purger
+from afterword.store.records import Record
 from afterword.store.rights import Rights
 from afterword.store.sql.commit_queue import Committable
 from afterword.store.sql.entries import Entry, PageChange, PageState
@@ -44,6 +44,7 @@ from afterword.store.sql.indexer import Indexer
 from afterword.store.sql.schema import VERSION
 from afterword.store.sql.store import FORMAT_VERSION, SqlStore
 from afterword.store.sql.system_queries import SystemQueries
+from afterword.store.values import Change, Counts, EmbeddingBatch, Verification
 from afterword.store.verify import verify
 from afterword.support.data_dir import DataDir
 

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from afterword.model.errors import AfterwordError
 from afterword.store.postgres.database import PgConnection, PgDatabase
 from afterword.store.postgres.index import raise_stamps
-from afterword.store.protocol import EmbeddingBatch
 from afterword.store.sql.database import Row, Writer
 from afterword.store.sql.vectors import VectorCache
+from afterword.store.values import EmbeddingBatch
 
 # Up to this many are all compared exactly.
 EXACT_LIMIT = 5000

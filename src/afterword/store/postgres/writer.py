@@ -35,8 +35,9 @@ from afterword.store.postgres.write_locks import (
     shared,
     stored_locks,
 )
-from afterword.store.protocol import Record, ScopedStore
+from afterword.store.protocol import ScopedStore
 from afterword.store.purge.tombstone_filter import TOMBSTONES, filter_purged
+from afterword.store.records import Record
 from afterword.store.rights import Rights
 from afterword.store.sql.commit_indexing import index_commits
 from afterword.store.sql.commit_queue import CONTENDED_SECONDS, CommitQueue, Committable, QueuedCommit, acknowledge

@@ -22,9 +22,9 @@ from afterword.model.telling import Part, Telling, Undelivered
 from afterword.model.versioned_record import VersionedRecord
 from afterword.redaction.eraser import Eraser
 from afterword.store.navigation.generated import is_index, is_untouched, with_checksum, without_link_lines
-from afterword.store.protocol import UpstreamRecord
 from afterword.store.purge.fingerprints import hardened
 from afterword.store.purge.records import erased, erased_file, erased_part
+from afterword.store.records import UpstreamRecord
 from afterword.store.sql.entries import Entry, PageChange
 from afterword.store.sql.system_queries import SystemQueries
 

@@ -17,7 +17,7 @@ from afterword.model.session import Briefing, Hinting
 from afterword.model.telling import Part, Telling
 from afterword.redaction.eraser import Eraser
 from afterword.store import page as pages
-from afterword.store.protocol import UpstreamRecord
+from afterword.store.records import UpstreamRecord
 from afterword.store.sql.entries import PageChange
 from afterword.support.text_io import encoding_of
 

@@ -13,10 +13,10 @@ from afterword.model.purge import MARK, Purge, PurgeKind, is_evident_secret
 from afterword.model.telling import Part, Telling
 from afterword.redaction.eraser import Eraser
 from afterword.store import page as pages
-from afterword.store.protocol import UpstreamRecord
 from afterword.store.purge.fingerprints import secrets_in
 from afterword.store.purge.plan import project_of, without_session
 from afterword.store.purge.records import erased, texts_of
+from afterword.store.records import UpstreamRecord
 from afterword.store.sql.commit_queue import QueuedCommit
 from afterword.store.sql.database import Writer
 from afterword.store.sql.entries import Entry, PageChange

@@ -15,10 +15,11 @@ from msgspec.structs import replace
 
 from afterword.model.session import Claim
 from afterword.model.versioned_record import VersionedRecord
-from afterword.store.protocol import ChangeBatch, UpstreamRecord
+from afterword.store.records import UpstreamRecord
 from afterword.store.sql.database import Row
 from afterword.store.sql.indexer import decode_event, decode_page
 from afterword.store.sql.record_rows import decode_record
+from afterword.store.values import ChangeBatch
 from afterword.text.strings import digest
 
 _CURSOR = re.compile(r"((?:[0-9]{1,15}-){4})\w+((?:\.[0-9]{1,15}){4})")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from afterword.model.memory import Actor
-from afterword.store.protocol import Record
+from afterword.store.records import Record
 from afterword.store.rights import Rights
 from afterword.store.sql.entries import Entry, Journaled
 

@@ -4,8 +4,8 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from afterword.model.memory import Memory
-from afterword.store.protocol import Measure
 from afterword.store.sql.database import Writer
+from afterword.store.values import Measure
 
 _ADD_ON_CONFLICT = (
     "ON CONFLICT (project, measure, bucket, label, owner) DO UPDATE SET amount = tallies.amount + excluded.amount"

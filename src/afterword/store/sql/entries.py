@@ -20,7 +20,7 @@ from afterword.model.sharing import CacheReset, MergeBase
 from afterword.model.telling import Telling
 from afterword.model.titles import is_earlier_first_line, title_after_edit
 from afterword.store import page as pages
-from afterword.store.protocol import Verbatim
+from afterword.store.records import Verbatim
 from afterword.text.conflict_markers import adds_markers
 from afterword.text.strings import headline
 

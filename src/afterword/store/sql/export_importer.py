@@ -23,7 +23,7 @@ from afterword.model.snapshot import Snapshot
 from afterword.model.telling import Telling, Undelivered
 from afterword.model.versioned_record import VersionedRecord
 from afterword.store import page as pages
-from afterword.store.protocol import UpstreamRecord
+from afterword.store.records import UpstreamRecord
 from afterword.store.sql.entries import Entry, Journaled, PageChange
 from afterword.store.sql.export import FORMAT, Header, ListedProject
 from afterword.store.sql.record_export import (

@@ -34,7 +34,6 @@ from afterword.model.sharing import CacheReset
 from afterword.model.snapshot import Snapshot
 from afterword.model.telling import Telling, TellingKind, Undelivered
 from afterword.model.versioned_record import VersionedRecord
-from afterword.store.protocol import Measure, StoredTurnLog
 from afterword.store.sql.counters import Counters
 from afterword.store.sql.database import MAX_KEY_CHARS, Row, Writer
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced, PageState, after_change
@@ -43,6 +42,7 @@ from afterword.store.sql.project_rows import ProjectRows
 from afterword.store.sql.record_rows import RecordRows
 from afterword.store.sql.search_rows import SearchRows
 from afterword.store.sql.telling_rows import TellingRows
+from afterword.store.values import Measure, StoredTurnLog
 
 COMMIT_PREFIX_CHARS = 7
 GENERATION = "SELECT build || ' ' || CAST(epoch AS TEXT) FROM state"

@@ -9,9 +9,9 @@ import msgspec
 from afterword.model.audit import AuditLine
 from afterword.model.board import Checkpoint, Lease, Routine, Task
 from afterword.model.memory import Actor, Origin
-from afterword.store.protocol import Change
 from afterword.store.sql.database import Row
 from afterword.store.sql.indexer import decode_event, decode_page
+from afterword.store.values import Change
 
 # Everyone who may read a project sees these. A signal may be for one user.
 _BOARD_ACTIONS = [record.kind() for record in (Task, Lease, Checkpoint, Routine)]

@@ -18,7 +18,7 @@ from afterword.model.sharing import Sharing
 from afterword.model.telling import Telling, ToldTotals
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
-from afterword.store.protocol import C, Change, ChangeBatch, Edge, Measure, SessionVersion, Version
+from afterword.store.protocol import C
 from afterword.store.sql.change_feed import ChangeFeed
 from afterword.store.sql.database import MAX_KEY_CHARS, Database, Row
 from afterword.store.sql.indexer import COMMIT_PREFIX_CHARS, decode_event, decode_page, decode_session
@@ -26,6 +26,7 @@ from afterword.store.sql.past_changes import PastChanges
 from afterword.store.sql.record_rows import decode_record
 from afterword.store.sql.search_rows import MOVED, decode_memory
 from afterword.store.sql.telling_rows import TellingQueries
+from afterword.store.values import Change, ChangeBatch, Edge, Measure, SessionVersion, Version
 
 # A session that lacks its page or its turns.
 SESSION_IS_WAITING = "unconsolidated OR events != derived"

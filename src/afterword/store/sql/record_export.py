@@ -14,7 +14,7 @@ from afterword.model.purge import Purge, PurgeKind
 from afterword.model.session import Saving
 from afterword.model.sharing import Sharing
 from afterword.model.versioned_record import VersionedRecord
-from afterword.store.protocol import UpstreamRecord
+from afterword.store.records import UpstreamRecord
 from afterword.store.sql.entries import Entry
 from afterword.store.sql.system_queries import SystemQueries
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Conflict
 from afterword.model.versioned_record import VersionedRecord
-from afterword.store.protocol import AnyVersionedRecord, UpstreamRecord
+from afterword.store.records import AnyVersionedRecord, UpstreamRecord
 from afterword.store.sql.database import Writer
 
 decode_record = msgspec.json.Decoder(AnyVersionedRecord).decode

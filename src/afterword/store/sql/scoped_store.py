@@ -17,10 +17,11 @@ from afterword.model.snapshot import Snapshot
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.store.corpus import Corpus
-from afterword.store.protocol import Change, Counts, Measure, Record, UpstreamRecord
+from afterword.store.records import Record, UpstreamRecord
 from afterword.store.rights import Rights
 from afterword.store.sql.database import Database
 from afterword.store.sql.reader import SESSION_IS_WAITING, Reader
+from afterword.store.values import Change, Counts, Measure
 
 if TYPE_CHECKING:
     from afterword.store.sql.store import SqlStore

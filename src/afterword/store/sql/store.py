@@ -22,16 +22,8 @@ from afterword.model.visibility import EVERYTHING, Visibility
 from afterword.store.authorization import check_writes
 from afterword.store.committing import retry_on_conflict
 from afterword.store.corpus import Corpus
-from afterword.store.protocol import (
-    Change,
-    Counts,
-    EmbeddingBatch,
-    JobState,
-    Record,
-    ScopedStore,
-    SessionTotals,
-    StoredTurnLog,
-)
+from afterword.store.protocol import ScopedStore
+from afterword.store.records import Record
 from afterword.store.sql.commit_queue import Committable
 from afterword.store.sql.corpus import SqlCorpus, read_passages
 from afterword.store.sql.corpus_files import CorpusFiles
@@ -45,6 +37,7 @@ from afterword.store.sql.retention import IndexRetention
 from afterword.store.sql.scoped_store import SqlScopedStore
 from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.sql.vectors import VectorCache
+from afterword.store.values import Change, Counts, EmbeddingBatch, JobState, SessionTotals, StoredTurnLog
 from afterword.support.data_dir import DataDir
 from afterword.support.foreground import FOREGROUND
 

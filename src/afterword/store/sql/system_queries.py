@@ -13,11 +13,11 @@ from afterword.model.lookup_keys import OPEN_EPISODE
 from afterword.model.memory import SUMMARY_TYPES, Memory, MemoryType, Origin
 from afterword.model.session import Session
 from afterword.model.visibility import EVERYTHING
-from afterword.store.protocol import JobState, Measure, SessionTotals
 from afterword.store.sql.database import Database
 from afterword.store.sql.entries import PageState
 from afterword.store.sql.indexer import GENERATION, decode_page, decode_session
 from afterword.store.sql.reader import Reader, from_timestamp
+from afterword.store.values import JobState, Measure, SessionTotals
 from afterword.text.strings import caseless
 
 _AUDIT_ROWS_AT_ONCE = 1000
