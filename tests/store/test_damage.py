@@ -98,7 +98,9 @@ def test_what_a_killed_server_wrote_is_flushed_before_anything_is_acknowledged(t
 def test_half_written_files_are_cleared_away(inside):
     page = inside.page(inside.remember("A walrus."))
     inside.home.spool.mkdir()
-    drafts = [folder / ".afterword-a.tmp" for folder in (inside.home.journal, page.parent, inside.home.spool)]
+    (git_info := inside.home.wiki / ".git/info").mkdir(parents=True, exist_ok=True)
+    folders = inside.home.journal, page.parent, git_info, inside.home.spool
+    drafts = [folder / ".afterword-a.tmp" for folder in folders]
     for draft in (*drafts, in_progress := inside.home.spool / ".afterword-b.tmp"):
         draft.write_text("A walr")
     os.utime(drafts[-1], (time.time() - 3600,) * 2)

@@ -6,7 +6,7 @@ from pathlib import Path
 from afterword.store.git_state import common_git_folder
 from afterword.store.history import History
 from afterword.store.navigation.generated import INDEX, MERGE_DRIVER
-from afterword.support.files import write_atomically
+from afterword.support.files import remove_drafts, write_atomically
 
 _DRIVER = "afterword-index"
 _EXCLUDE = "info/exclude"
@@ -21,6 +21,7 @@ class GitSettings:
 
     def __init__(self, wiki: Path, history: History) -> None:
         self._wiki, self._history = wiki, history
+        remove_drafts(common_git_folder(wiki) / "info")
 
     def has_remote(self) -> bool:
         return '[remote "' in self._read("config")
