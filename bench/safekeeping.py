@@ -20,6 +20,7 @@ def measure(new_database=lambda: ""):
             return time.perf_counter() - start
 
         fill(place, EVENTS, MEMORIES)
+        events = place.command("status")["events"]
         seconds = {
             "`reindex`": timed("reindex"),
             "`backup`": timed("backup", "backup.tar.gz"),
@@ -30,7 +31,7 @@ def measure(new_database=lambda: ""):
         place.home.root.rename(place.home.root.with_name("lost"))
         place.env["AFTERWORD_DATABASE_URL"] = new_database()
         seconds["`backup --restore`"] = timed("backup", "--restore", "backup.tar.gz")
-        assert place.command("status")["events"] == EVENTS
+        assert place.command("status")["events"] == events
         return seconds
 
 
