@@ -14,6 +14,7 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from threading import BrokenBarrierError
 
@@ -134,7 +135,9 @@ class User(Inside):
         self.do(share_ops.share)
         self.project, services = self.store.project("shop").id, self.services
         pages = BackgroundWorker(
-            lambda: consolidate(self.store, services.turn_logs, services.learner), self.store.maintain
+            lambda: consolidate(self.store, services.turn_logs, services.learner),
+            services.episode_pages.work,
+            self.store.maintain,
         )
         self.background = [pages, BackgroundWorker(services.relay.work)]
 
@@ -194,10 +197,10 @@ def some_users(folder, accounts, options, together, saved):
         measures, vocabulary, untimed = Measures(), known_words()[:1500], Remote.call
         users = [User(folder / f"user{number}", number, remote, vocabulary) for number, remote in accounts]
 
-        def timed_call(remote, method, path, request, reply):
+        def timed_call(remote, method, path, request, *rest, **named):
             label = "Exchange that sends" if request.get("parcel") else "Exchange that only asks"
-            arguments = (remote, method, path, request, reply)
-            return measures.timed(label, untimed, *arguments) if path == "/v1/sync" else untimed(*arguments)
+            send = partial(untimed, remote, method, path, request, *rest, **named)
+            return measures.timed(label, send) if path == "/v1/sync" else send()
 
         together.wait()
         Remote.call = timed_call
