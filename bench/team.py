@@ -38,8 +38,8 @@ from tests.helpers.machine import eventually, free_port, repository, stored_byte
 from tests.helpers.network import certificate
 
 PATIENCE = 600
-# Only what is personal holds it, with its user's number.
-PRIVATE = re.compile(rb"private(\d+)word")
+# Only what is personal holds it, with its user's number. It must not look like a password, or it would be redacted.
+PRIVATE = re.compile(rb"private_(\d+)_note")
 
 
 def main():
@@ -146,7 +146,7 @@ class User(Inside):
         return super().hook(*arguments, **named)
 
     def work(self, measures, options):
-        words, private = self.words, f"private{self.number}word"
+        words, private = self.words, f"private_{self.number}_note"
 
         def step(label, action, *arguments, **named):
             time.sleep(words.chance.uniform(0, 2 * options.pause))
