@@ -48,7 +48,7 @@ def informative_lines(output: str, limit: int, *, failed: bool) -> str:
     The end is chosen first, then a failure's errors, then the start.
     """
     lines = [line.rstrip()[:MAX_LINE_CHARS] for line in _with_details(_both_ends(output)) if line.strip(_DECORATION)]
-    if sum(map(len, lines)) + len(lines) <= limit:
+    if sum(len(line) + 1 for line in lines) <= limit:
         return "\n".join(lines)
     numbers = range(len(lines))
     ranks = list(enumerate(map(_error_rank, lines))) if failed else []

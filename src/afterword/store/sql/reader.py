@@ -114,8 +114,8 @@ class Reader:
         return next(map(decode_session, self._across_projects(sql, id=session, agent=agent)), None)
 
     def project_of_session(self, agent: str, session: str) -> str | None:
-        sql = f"SELECT project, project FROM sessions WHERE id = :id AND agent = :agent AND {self._own}"
-        return next(iter(self._across_projects(sql, id=session, agent=agent)), None)
+        found = self.session_of_agent(agent, session)
+        return found.project if found else None
 
     def sessions(self, project: str, *, limit: int) -> list[Session]:
         sql = f"""SELECT data FROM sessions WHERE project = :project AND prompted AND {self._own}
